@@ -1,0 +1,44 @@
+# Finds what Assay builds with, and says what will be left out.
+#
+#   ASSAY_HAVE_CUPTI   the toolkit's headers are there: the agent can hook CUDA
+#   ASSAY_HAVE_NVCC    CUDA kernels can be compiled: examples, GPU tests
+#   OpenCL_FOUND       the OpenCL loader can be linked: examples, tests
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd>=1.4)
+pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(OPENCL_LAYER_INCLUDE_DIR CL/cl_layer.h REQUIRED)
+find_package(OpenCL)
+
+set(ASSAY_HAVE_CUPTI OFF)
+set(ASSAY_HAVE_NVCC OFF)
+if(ASSAY_CUDA)
+  set(toolkits ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda /opt/cuda)
+  find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${toolkits} PATH_SUFFIXES include)
+  find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${toolkits} PATH_SUFFIXES include extras/CUPTI/include)
+  if(CUDA_INCLUDE_DIR AND CUPTI_INCLUDE_DIR)
+    file(STRINGS "${CUDA_INCLUDE_DIR}/cuda.h" recent REGEX "^#define CUDA_VERSION 1[2-9]")
+    if(recent)
+      set(ASSAY_HAVE_CUPTI ON)
+    endif()
+  endif()
+
+  if(ASSAY_HAVE_CUPTI AND (ASSAY_EXAMPLES OR ASSAY_TESTS))
+    find_program(CMAKE_CUDA_COMPILER nvcc HINTS ${toolkits} PATH_SUFFIXES bin)
+    if(CMAKE_CUDA_COMPILER)
+      # Machine code for Hopper; the driver compiles the PTX for any other card from Turing on.
+      set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "")
+      enable_language(CUDA)
+      set(CMAKE_CUDA_STANDARD 17)
+      set(ASSAY_HAVE_NVCC ON)
+    endif()
+  endif()
+endif()
+
+if(NOT ASSAY_HAVE_CUPTI)
+  message(STATUS "Building without the headers of CUDA 12 or later: CUDA launches, copies, waits "
+                 "and kernels won't be seen. GPU sensors, NVTX, marks and OpenCL still work.")
+endif()
