@@ -1,0 +1,58 @@
+"""Fixtures of the GPU suite, every test of which is skipped on a machine without an NVIDIA GPU."""
+
+import ctypes
+import os
+import uuid
+
+import pytest
+
+from claims import judge, read_truth
+
+
+@pytest.fixture(scope="session", autouse=True)
+def gpu_uuid():
+    """The UUID of CUDA's first device.
+
+    The driver is asked, not Assay, so that a fault in Assay can't skip the suite. This makes no
+    context, and it keeps the driver initialised, which shortens the start of every test program.
+    """
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        pytest.skip("needs an NVIDIA GPU: no driver is installed")
+    identifier = ctypes.create_string_buffer(16)
+    error = driver.cuInit(0) or driver.cuDeviceGetUuid_v2(identifier, 0)
+    if error:
+        pytest.skip(f"needs an NVIDIA GPU: the driver answers with error {error}")
+    return f"GPU-{uuid.UUID(bytes=identifier.raw)}"
+
+
+@pytest.fixture
+def cuda_truth(build):
+    """The path of the CUDA program of known truth."""
+    program = build / "tests" / "bin" / "cuda-truth"
+    if not os.access(program, os.X_OK):
+        pytest.skip("needs a build with the tests and with nvcc")
+    return str(program)
+
+
+@pytest.fixture
+def audit_truth(audit):
+    """Like `audit`, and fails with a list of every figure that contradicts the program."""
+
+    def run(command, *options, **keywords):
+        result = audit(command, *options, **keywords)
+        print(result.stderr)
+        claims = judge(result.record, read_truth(result.stdout), kernels="--kernels" in options)
+        wrong = [str(claim) for claim in claims if not claim.holds]
+        if wrong:
+            pytest.fail("\n".join([*wrong, f"unavailable: {result.record['unavailable']}"]), False)
+        return result
+
+    return run
+
+
+@pytest.fixture(params=[(), ("--kernels",)], ids=["default", "kernels"])
+def detail(request):
+    """Runs a test with and without kernel records."""
+    return request.param
