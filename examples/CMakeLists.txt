@@ -1,0 +1,6 @@
+if(OpenCL_FOUND)
+  add_subdirectory(blur)
+else()
+  message(STATUS "Building without the blur example: no OpenCL loader was found to link it with.")
+endif()
+add_subdirectory(spikes)
