@@ -1,0 +1,164 @@
+"""How much does Assay slow a launch-bound PyTorch training step?
+
+Between processes: a group has one long-lived worker for each arm, and they time short blocks of
+steps in random order. Blocks of one process share its luck, so a group gives one sample. An idle
+worker's `assay` is stopped meanwhile, or its sensor readings would slow the bare arm too.
+torch.profiler has its default activities, and the time it takes to start and stop is left out.
+
+Within one process: the agent's hooks go on and off in pairs of blocks in random order. That has far
+less noise, but the sensors and the NVTX ranges cost the same on both sides of a pair.
+"""
+
+import contextlib
+import os
+import random
+import signal
+import statistics
+import subprocess
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from harness import (
+    Row,
+    main,
+    median_interval,
+    new_record_path,
+    read_record,
+    require,
+    under_assay,
+    workload,
+)
+
+LIMIT_RATIO = 1.02
+ARMS = ("bare", "default", "kernels", "profiler")
+ASSAY_OPTIONS = {"default": (), "kernels": ("--kernels",)}
+GROUPS = 9  # the fewest whose interval leaves out the two extreme groups
+ROUNDS = 7
+BLOCK_STEPS = 15
+HOOK_PAIRS = {"default": 120, "kernels": 30}
+HOOK_BLOCK_STEPS = 8
+
+
+class Worker:
+    """A process that runs workloads/training_worker.py in one arm."""
+
+    def __init__(self, arm: str) -> None:
+        self.arm = arm
+        self.record = new_record_path() if arm in ASSAY_OPTIONS else None
+        command = workload("training_worker.py")
+        if self.record:
+            command = under_assay(self.record, command, "--quiet", *ASSAY_OPTIONS[arm])
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+
+    def signal_assay(self, number: signal.Signals) -> None:
+        if self.record:
+            self.process.send_signal(number)
+
+    def step_seconds(self, steps: int, condition: str = "") -> float:
+        """The mean time of a step in one block."""
+        assert self.process.stdin and self.process.stdout
+        condition = condition or ("profiled" if self.arm == "profiler" else "plain")
+        self.signal_assay(signal.SIGCONT)
+        with contextlib.suppress(BrokenPipeError):
+            print(condition, steps, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        if not answer:
+            raise RuntimeError(f"the worker of the {self.arm} arm has died")
+        self.signal_assay(signal.SIGSTOP)
+        return float(answer)
+
+    def finish(self) -> None:
+        assert self.process.stdin
+        self.signal_assay(signal.SIGCONT)
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.close()
+
+
+Group = dict[str, Worker]
+
+
+@contextlib.contextmanager
+def started_groups(count: int) -> Iterator[list[Group]]:
+    """Workers start and end together, because each takes seconds to import PyTorch."""
+    groups = [{arm: Worker(arm) for arm in random.sample(ARMS, len(ARMS))} for _ in range(count)]
+    workers = [worker for group in groups for worker in group.values()]
+    try:
+        for worker in workers:
+            worker.step_seconds(BLOCK_STEPS)
+        yield groups
+    finally:
+        for worker in workers:
+            worker.finish()
+        for worker in workers:
+            worker.process.wait()
+
+
+def time_group(group: Group) -> dict[str, float]:
+    """Each arm's step time. The mean keeps costs that come only now and then, like a flush."""
+    blocks: dict[str, list[float]] = {arm: [] for arm in ARMS}
+    for _ in range(ROUNDS):
+        for arm in random.sample(ARMS, len(ARMS)):
+            blocks[arm].append(group[arm].step_seconds(BLOCK_STEPS))
+    return {arm: statistics.fmean(seconds) for arm, seconds in blocks.items()}
+
+
+def hook_ratio(worker: Worker) -> float:
+    order = random.sample(["hooks-on", "hooks-off"], 2)
+    seconds = {condition: worker.step_seconds(HOOK_BLOCK_STEPS, condition) for condition in order}
+    return seconds["hooks-on"] / seconds["hooks-off"]
+
+
+def confirm_measured(group: Group) -> None:
+    """An agent that never loaded would cost nothing, and meet every target."""
+    for worker in group.values():
+        if worker.record and not read_record(worker.record)["launches"]:
+            raise RuntimeError(f"Assay counted no launch in the {worker.arm} arm")
+
+
+def ratio_row(what: str, ratios: list[float], unit: str, limit: float | None = None) -> Row:
+    interval = median_interval(ratios)
+    measured = (
+        f"{interval.median - 1:+.1%} (95%: {interval.low - 1:+.1%} to {interval.high - 1:+.1%}; "
+        f"{interval.samples} {unit})"
+    )
+    value = {**asdict(interval), "ratios": ratios}
+    if limit is None:
+        return Row(what, measured, value=value)
+    return Row(what, measured, f"at most {limit - 1:+.0%}", interval.against(limit), value)
+
+
+def between_processes(times: list[dict[str, float]]) -> Iterator[Row]:
+    def row(what: str, arm: str, baseline: str, limit: float | None = None) -> Row:
+        return ratio_row(what, [group[arm] / group[baseline] for group in times], "groups", limit)
+
+    bare_seconds = statistics.median(group["bare"] for group in times)
+    yield Row("bare step", f"{bare_seconds * 1e6:.0f} µs", value=times)
+    yield row("default against bare", "default", "bare", LIMIT_RATIO)
+    yield row("--kernels against bare", "kernels", "bare")
+    yield row("torch.profiler against bare", "profiler", "bare")
+    yield row("--kernels against torch.profiler", "kernels", "profiler", 1.0)
+
+
+def slowdown() -> Iterator[Row]:
+    require("cuda", "torch")
+    groups_at_once = 3 if len(os.sched_getaffinity(0)) >= 3 * len(ARMS) else 1
+    times: list[dict[str, float]] = []
+    hooks: dict[str, list[float]] = {}
+    while len(times) < GROUPS:
+        with started_groups(groups_at_once) as groups:
+            times += map(time_group, groups)
+            # Last of all, because a record has gaps once its hooks have been off.
+            if len(times) >= GROUPS:
+                for arm, pairs in HOOK_PAIRS.items():
+                    hooks[arm] = [hook_ratio(groups[-1][arm]) for _ in range(pairs)]
+        for group in groups[:-1] if hooks else groups:
+            confirm_measured(group)
+    yield from between_processes(times)
+    yield ratio_row("default, hooks on against off", hooks["default"], "pairs", LIMIT_RATIO)
+    yield ratio_row("--kernels, hooks on against off", hooks["kernels"], "pairs")
+
+
+if __name__ == "__main__":
+    main(__doc__, {"PyTorch": slowdown})
