@@ -18,6 +18,7 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from claims import figure
 from harness import (
     Row,
     main,
@@ -44,6 +45,7 @@ class Worker:
 
     def __init__(self, arm: str) -> None:
         self.arm = arm
+        self.steps_timed = 0
         self.record = new_record_path() if arm in ASSAY_OPTIONS else None
         command = workload("training_worker.py")
         if self.record:
@@ -67,6 +69,7 @@ class Worker:
         if not answer:
             raise RuntimeError(f"the worker of the {self.arm} arm has died")
         self.signal_assay(signal.SIGSTOP)
+        self.steps_timed += steps
         return float(answer)
 
     def finish(self) -> None:
@@ -111,10 +114,14 @@ def hook_ratio(worker: Worker) -> float:
 
 
 def confirm_measured(group: Group) -> None:
-    """An agent that never loaded would cost nothing, and meet every target."""
+    """An agent that never loaded, or that gave up, would cost nothing and meet every target."""
     for worker in group.values():
-        if worker.record and not read_record(worker.record)["launches"]:
-            raise RuntimeError(f"Assay counted no launch in the {worker.arm} arm")
+        if not worker.record:
+            continue
+        record = read_record(worker.record)
+        steps_seen = figure(record, "phases[update].count") or 0
+        if not record["launches"] or steps_seen < worker.steps_timed:
+            raise RuntimeError(f"Assay didn't follow the {worker.arm} arm to its end")
 
 
 def ratio_row(what: str, ratios: list[float], unit: str, limit: float | None = None) -> Row:
