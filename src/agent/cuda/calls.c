@@ -1,0 +1,125 @@
+/*
+ * Hooks are matched by name at run time, so an agent built with CUDA 12's headers still sees
+ * CUDA 13's calls, and each call's per-thread-stream variant needs no row of its own.
+ */
+#include "agent/cuda/calls.h"
+
+#include <string.h>
+
+#include "agent/channel.h"
+#include "agent/cuda/activity.h"
+#include "agent/cuda/hooks.h"
+#include "agent/guest.h"
+#include "agent/phases.h"
+#include "base/macros.h"
+#include "base/text.h"
+
+enum { MAX_CALLBACK_ID = 2048 };
+
+static struct {
+    const struct hook *hook;
+    bool per_thread_stream;
+} by_id[MAX_CALLBACK_ID];
+
+/* This thread's call, between its entry and its exit. */
+static _Thread_local struct call {
+    CUpti_CallbackId id;
+    scope_id scope;
+    struct submission submission;
+} this_call;
+
+static const struct hook *find_hook(const char *name, size_t length)
+{
+    const struct hook *lists[] = {launch_hooks, copy_hooks, graph_hooks, context_hooks};
+    for (size_t i = 0; i < LENGTH(lists); i++) {
+        for (const struct hook *hook = lists[i]; hook->name; hook++) {
+            if (strncmp(hook->name, name, length) == 0 && !hook->name[length])
+                return hook;
+        }
+    }
+    return NULL;
+}
+
+void calls_enable(CUpti_SubscriberHandle subscriber)
+{
+    for (CUpti_CallbackId id = 1; id < MAX_CALLBACK_ID; id++) {
+        const char *name = NULL;
+        if (cupti.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || !name)
+            continue;
+        const bool per_thread = ends_with(name, "_ptsz") || ends_with(name, "_ptds");
+        by_id[id].per_thread_stream = per_thread;
+        by_id[id].hook = find_hook(name, strlen(name) - (per_thread ? strlen("_ptsz") : 0));
+        if (!by_id[id].hook)
+            continue;
+        const CUptiResult result =
+            cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+        if (result != CUPTI_SUCCESS)
+            CHANNEL_NOTICE_ONCE(NOTICE_BLIND, "CUPTI can't report %s (%s); name another with --cupti",
+                                name, cupti_result_text(&cupti, result));
+    }
+}
+
+static void enter_submission(CUpti_CallbackId id, const CUpti_CallbackData *data)
+{
+    const struct hook *hook = by_id[id].hook;
+    struct call *call = &this_call;
+    struct submission *submission = &call->submission;
+    *call = (struct call){.id = id};
+    if (hook->stream_at != NOWHERE) {
+        submission->asynchronous = true;
+        submission->stream = PARAMETER(CUstream, data->functionParams, hook->stream_at);
+    }
+    hook->describe(hook, data->functionParams, submission);
+    if (!submission->stream)
+        submission->stream = by_id[id].per_thread_stream ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+
+    const uint64_t *amounts = submission->work.amounts;
+    const uint64_t launches = amounts[TALLY_LAUNCHES] + amounts[TALLY_GRAPH_LAUNCHES];
+    call->scope = launches ? phase_scope_of_launch() : phase_scope();
+    if (submission->asynchronous && contexts_is_capturing(submission->stream))
+        *submission = (struct submission){.work.amounts[TALLY_CAPTURED_LAUNCHES] = launches};
+    activity_note_scope(data->correlationId, call->scope);
+    if (submission->wait)
+        tally_wait_begin(call->scope, submission->wait);
+}
+
+static void exit_submission(CUpti_CallbackId id, const CUpti_CallbackData *data, bool succeeded)
+{
+    struct call *call = &this_call;
+    const struct submission *submission = &call->submission;
+    if (call->id != id) /* the hooks came on in the middle of the call */
+        return;
+    call->id = 0;
+    if (submission->wait)
+        tally_wait_end(call->scope, submission->wait);
+    if (!succeeded || submission->wait == TALLY_SYNC_WAIT_NS)
+        return;
+    tally_work(call->scope, &submission->work);
+    if (submission->stream && scope_in_range(call->scope))
+        contexts_note_range_stream(data->context, submission->stream);
+}
+
+void calls_on_call(UNUSED void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                   const void *data)
+{
+    KEEP_ERRNO;
+    if (cuda_inside_agent || domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= MAX_CALLBACK_ID ||
+        !by_id[id].hook || !channel_board())
+        return;
+    const struct hook *hook = by_id[id].hook;
+    const CUpti_CallbackData *call = data;
+    cuda_inside_agent = true;
+    if (call->callbackSite == CUPTI_API_ENTER) {
+        if (hook->role == HOOK_SUBMITS)
+            enter_submission(id, call);
+        else if (hook->role == HOOK_BEFORE)
+            hook->act(call->functionParams);
+    } else {
+        const bool succeeded = *(const CUresult *)call->functionReturnValue == CUDA_SUCCESS;
+        if (hook->role == HOOK_SUBMITS)
+            exit_submission(id, call, succeeded);
+        else if (hook->role == HOOK_AFTER && succeeded)
+            hook->act(call->functionParams);
+    }
+    cuda_inside_agent = false;
+}

@@ -1,0 +1,153 @@
+/* Contexts and streams: the devices in use, captures into graphs, and the range's fences. */
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/channel.h"
+#include "agent/cuda/hooks.h"
+#include "agent/range.h"
+#include "base/macros.h"
+
+static _Atomic uint8_t device_indices[EVENT_MAX_DEVICES];
+
+/* A capture may end on another stream or in an error, so this only ever goes up. */
+static _Atomic bool has_captured;
+
+static int attribute_of(CUdevice device, CUdevice_attribute attribute)
+{
+    int value = 0;
+    cuda.device_attribute(&value, attribute, device);
+    return value;
+}
+
+/* Ordinals depend on CUDA_VISIBLE_DEVICES, so `assay` is told the UUID and the PCI address. */
+static void use_device(CUdevice ordinal)
+{
+    if (ordinal < 0 || ordinal >= EVENT_MAX_DEVICES || device_indices[ordinal])
+        return;
+    struct event_device device = {
+        .api = API_CUDA,
+        .is_gpu = true,
+        .pci = pci_address(attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID),
+                           attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
+                           attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)),
+    };
+    CUuuid uuid;
+    if (cuda.device_uuid(&uuid, ordinal) == CUDA_SUCCESS)
+        memcpy(device.uuid, uuid.bytes, sizeof device.uuid);
+    char name[128] = "CUDA device";
+    cuda.device_name(name, sizeof name, ordinal);
+    device_indices[ordinal] = tally_device((uint64_t)ordinal, &device, name);
+}
+
+uint8_t contexts_device_index(uint32_t ordinal)
+{
+    return ordinal < EVENT_MAX_DEVICES ? device_indices[ordinal] : 0;
+}
+
+static void retained(const void *parameters)
+{
+    use_device(((const cuDevicePrimaryCtxRetain_params *)parameters)->dev);
+}
+
+/* A new context is the current one. */
+static void created(UNUSED const void *parameters)
+{
+    CUdevice ordinal;
+    if (cuda.context_device(&ordinal) == CUDA_SUCCESS)
+        use_device(ordinal);
+}
+
+static bool ask_is_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    const CUresult result = cuda.stream_is_capturing(stream, &status);
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+bool contexts_is_capturing(CUstream stream)
+{
+    return has_captured && ask_is_capturing(stream);
+}
+
+struct fence {
+    CUcontext context;
+    CUevent event;
+};
+
+static void *place_fence(const struct queue *queue)
+{
+    const bool was_inside = cuda_inside_agent;
+    cuda_inside_agent = true;
+    struct fence *fence = calloc(1, sizeof *fence);
+    bool placed = false;
+    if (fence && cuda.context_push(queue->context) == CUDA_SUCCESS) {
+        placed = !contexts_is_capturing(queue->handle) &&
+                 cuda.event_create(&fence->event, CU_EVENT_BLOCKING_SYNC |
+                                                      CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS &&
+                 cuda.event_record(fence->event, queue->handle) == CUDA_SUCCESS;
+        if (!placed && fence->event)
+            cuda.event_destroy(fence->event);
+        cuda.context_pop(&fence->context);
+    }
+    cuda_inside_agent = was_inside;
+    if (placed)
+        return fence;
+    free(fence);
+    return NULL;
+}
+
+static bool await_fence(void *placed)
+{
+    struct fence fence = *(struct fence *)placed;
+    free(placed);
+    cuda_adopt_thread();
+    if (cuda.context_push(fence.context) != CUDA_SUCCESS)
+        return false;
+    const bool passed = cuda.event_synchronize(fence.event) == CUDA_SUCCESS;
+    cuda.event_destroy(fence.event);
+    cuda.context_pop(&fence.context);
+    return passed;
+}
+
+void contexts_note_range_stream(CUcontext context, CUstream stream)
+{
+    static const struct fence_ops ops = {place_fence, await_fence};
+    /* No other thread can name a thread's own stream, but the legacy stream waits for it. */
+    range_note_queue(
+        (struct queue){&ops, context, stream == CU_STREAM_PER_THREAD ? CU_STREAM_LEGACY : stream});
+}
+
+static void stream_closing(UNUSED const void *parameters)
+{
+    range_place_fences();
+}
+
+static void capture_beginning(const void *parameters)
+{
+    stream_closing(parameters);
+    has_captured = true;
+}
+
+static void context_closing(UNUSED const void *parameters)
+{
+    range_place_fences();
+    range_settle();
+}
+
+const struct hook context_hooks[] = {
+    {.name = "cuDevicePrimaryCtxRetain", .role = HOOK_AFTER, .act = retained},
+    {.name = "cuCtxCreate_v2", .role = HOOK_AFTER, .act = created},
+    {.name = "cuCtxCreate_v3", .role = HOOK_AFTER, .act = created},
+    {.name = "cuCtxCreate_v4", .role = HOOK_AFTER, .act = created},
+    {.name = "cuCtxDestroy_v2", .role = HOOK_BEFORE, .act = context_closing},
+    {.name = "cuDevicePrimaryCtxReset", .role = HOOK_BEFORE, .act = context_closing},
+    {.name = "cuDevicePrimaryCtxReset_v2", .role = HOOK_BEFORE, .act = context_closing},
+    {.name = "cuDevicePrimaryCtxRelease", .role = HOOK_BEFORE, .act = context_closing},
+    {.name = "cuDevicePrimaryCtxRelease_v2", .role = HOOK_BEFORE, .act = context_closing},
+    {.name = "cuStreamDestroy_v2", .role = HOOK_BEFORE, .act = stream_closing},
+    {.name = "cuStreamBeginCapture", .role = HOOK_BEFORE, .act = capture_beginning},
+    {.name = "cuStreamBeginCapture_v2", .role = HOOK_BEFORE, .act = capture_beginning},
+    {.name = "cuStreamBeginCaptureToGraph", .role = HOOK_BEFORE, .act = capture_beginning},
+    {0},
+};

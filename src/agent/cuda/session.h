@@ -1,0 +1,19 @@
+/* The agent's hold on CUPTI, and what the parts of the CUDA back end share. */
+#ifndef ASSAY_AGENT_CUDA_SESSION_H
+#define ASSAY_AGENT_CUDA_SESSION_H
+
+#include <stdbool.h>
+
+#include "driver/cuda.h"
+#include "driver/cupti.h"
+
+extern struct cuda cuda;
+extern struct cupti cupti;
+
+/* Set while the agent itself calls the driver, so that those calls aren't the program's. */
+extern _Thread_local bool cuda_inside_agent;
+
+/* For the agent's own threads: their calls are never hooked, and never break a stream capture. */
+void cuda_adopt_thread(void);
+
+#endif

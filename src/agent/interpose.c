@@ -1,0 +1,99 @@
+#include "agent/interpose.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+
+struct diversion {
+    uintptr_t original, replacement;
+    uintptr_t owner_base;
+    ElfW(Sym) * symbol; /* in the owner's table of exports */
+};
+
+/* The protection that the loader gave a word, or 0 if it isn't this object's. */
+static int protection_of(const struct dl_phdr_info *object, uintptr_t address, uintptr_t page_size)
+{
+    int protection = 0;
+    bool sealed = false;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        const uintptr_t start = object->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
+        if (segment->p_type == PT_LOAD && address >= start && address < end)
+            protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                         (segment->p_flags & PF_X ? PROT_EXEC : 0);
+        /* The loader seals whole pages only, and leaves the last part-page writable. */
+        if (segment->p_type == PT_GNU_RELRO && address >= start && address < (end & -page_size))
+            sealed = true;
+    }
+    return sealed ? PROT_READ : protection;
+}
+
+static void overwrite(const struct dl_phdr_info *object, uintptr_t *word, uintptr_t value)
+{
+    const uintptr_t page_size = (uintptr_t)getpagesize();
+    const int protection = protection_of(object, (uintptr_t)word, page_size);
+    void *page = (void *)((uintptr_t)word & -page_size);
+    if (!protection || mprotect(page, page_size, protection | PROT_WRITE) != 0)
+        return;
+    __atomic_store_n(word, value, __ATOMIC_RELEASE);
+    mprotect(page, page_size, protection);
+}
+
+static uintptr_t dynamic_value(const ElfW(Dyn) * entry, ElfW(Sxword) tag)
+{
+    while (entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
+/* The slots through which an object calls other objects. */
+static void divert_bound_calls(const struct dl_phdr_info *object, const ElfW(Dyn) * dynamic,
+                               const struct diversion *diversion)
+{
+    uintptr_t table = dynamic_value(dynamic, DT_JMPREL);
+    if (!table || dynamic_value(dynamic, DT_PLTREL) != DT_RELA)
+        return;
+    if (table < object->dlpi_addr) /* the loader relocates this entry on most machines only */
+        table += object->dlpi_addr;
+    const ElfW(Rela) *calls = (const ElfW(Rela) *)table;
+    const size_t count = dynamic_value(dynamic, DT_PLTRELSZ) / sizeof *calls;
+    for (size_t i = 0; i < count; i++) {
+        uintptr_t *slot = (uintptr_t *)(object->dlpi_addr + calls[i].r_offset);
+        if (*slot == diversion->original)
+            overwrite(object, slot, diversion->replacement);
+    }
+}
+
+static int divert(struct dl_phdr_info *object, UNUSED size_t size, void *data)
+{
+    const struct diversion *diversion = data;
+    if (object->dlpi_addr == diversion->owner_base) {
+        overwrite(object, &diversion->symbol->st_value,
+                  diversion->replacement - diversion->owner_base);
+        return 0;
+    }
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type == PT_DYNAMIC)
+            divert_bound_calls(object, (const ElfW(Dyn) *)(object->dlpi_addr + segment->p_vaddr),
+                               diversion);
+    }
+    return 0;
+}
+
+void interpose(void *original, void *replacement)
+{
+    Dl_info owner;
+    struct diversion diversion = {.original = (uintptr_t)original,
+                                  .replacement = (uintptr_t)replacement};
+    if (!dladdr1(original, &owner, (void **)&diversion.symbol, RTLD_DL_SYMENT) ||
+        owner.dli_saddr != original)
+        return;
+    diversion.owner_base = diversion.original - diversion.symbol->st_value;
+    dl_iterate_phdr(divert, &diversion);
+}

@@ -1,0 +1,226 @@
+#include "agent/phases.h"
+
+#include <string.h>
+
+#include "agent/channel.h"
+#include "agent/guest.h"
+#include "agent/range.h"
+#include "base/clock.h"
+
+enum { MAX_OPEN_SPANS = 1024 };
+
+struct frame {
+    const void *stack;
+    name_id name;
+    scope_id timed; /* whose stopwatch it started; 0 for none */
+    scope_id scope; /* of this thread's phases up to and including this one */
+};
+
+struct thread_phases {
+    uint64_t id;
+    unsigned depth, too_deep;
+    struct frame frames[EVENT_MAX_DEPTH];
+    scope_id grafted_outer, grafted_inner, grafted; /* the last answer of scope_graft */
+};
+
+static _Thread_local struct thread_phases this_thread;
+static _Atomic uint64_t thread_count;
+static pthread_key_t thread_exit_key;
+
+/* The thread that others work for: its id above 16 bits of its scope. 0 for none. */
+static _Atomic uint64_t leader;
+
+static struct {
+    pthread_mutex_t lock;
+    size_t count;
+    uint64_t tokens[MAX_OPEN_SPANS]; /* a serial number above 16 bits of name; sorted by name */
+    uint64_t serial;
+    _Atomic scope_id scope;
+} spans = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void forget_phases(void)
+{
+    this_thread = (struct thread_phases){0};
+    leader = 0;
+    pthread_mutex_init(&spans.lock, NULL);
+    spans.count = 0;
+    spans.scope = 0;
+}
+ON_FORK(forget_phases)
+
+static scope_id own_scope(const struct thread_phases *thread)
+{
+    return thread->depth ? thread->frames[thread->depth - 1].scope : 0;
+}
+
+/* Keeps `leader` true after this thread's phases changed, and takes the role if it is free. */
+static void publish(const struct thread_phases *thread)
+{
+    uint64_t current = atomic_load_explicit(&leader, memory_order_relaxed);
+    const uint64_t next = thread->depth ? thread->id << 16 | own_scope(thread) : 0;
+    if (!current || current >> 16 == thread->id)
+        atomic_compare_exchange_strong(&leader, &current, next);
+}
+
+static scope_id inside_spans(struct thread_phases *thread, scope_id inner)
+{
+    const scope_id outer = atomic_load_explicit(&spans.scope, memory_order_acquire);
+    if (!outer)
+        return inner;
+    if (thread->grafted_outer != outer || thread->grafted_inner != inner) {
+        thread->grafted_outer = outer;
+        thread->grafted_inner = inner;
+        thread->grafted = scope_graft(outer, inner);
+    }
+    return thread->grafted;
+}
+
+static void start_timing(struct board *board, scope_id timed, name_id name)
+{
+    if (name_is_range(name))
+        range_enter();
+    if (!timed)
+        return;
+    _Atomic uint64_t *tallies = board->scopes[timed].tallies;
+    atomic_fetch_add_explicit(&tallies[TALLY_ENTRIES], 1, memory_order_relaxed);
+    stopwatch_start(&tallies[TALLY_HOST_NS], clock_now_ns());
+}
+
+static void stop_timing(struct board *board, scope_id timed, name_id name)
+{
+    if (timed)
+        stopwatch_stop(&board->scopes[timed].tallies[TALLY_HOST_NS], clock_now_ns());
+    if (name_is_range(name))
+        range_leave();
+}
+
+static void end_thread(void *phases)
+{
+    struct thread_phases *thread = phases;
+    thread->too_deep = 0;
+    while (thread->depth)
+        phase_pop(thread->frames[thread->depth - 1].stack);
+}
+
+__attribute__((constructor)) static void watch_thread_exits(void)
+{
+    pthread_key_create(&thread_exit_key, end_thread);
+}
+
+void phase_push(const void *stack, const char *name)
+{
+    KEEP_ERRNO;
+    struct board *board = channel_board();
+    struct thread_phases *thread = &this_thread;
+    if (!board)
+        return;
+    if (!thread->id) {
+        thread->id = ++thread_count;
+        pthread_setspecific(thread_exit_key, thread);
+    }
+    const name_id id = name_intern(name);
+    const scope_id parent = own_scope(thread);
+    const scope_id timed = scope_child(inside_spans(thread, parent), id);
+    if (thread->depth == EVENT_MAX_DEPTH) {
+        thread->too_deep++;
+        return;
+    }
+    thread->frames[thread->depth++] = (struct frame){stack, id, timed, scope_extend(parent, id)};
+    publish(thread);
+    start_timing(board, timed, id);
+}
+
+void phase_pop(const void *stack)
+{
+    KEEP_ERRNO;
+    struct thread_phases *thread = &this_thread;
+    if (thread->too_deep) {
+        thread->too_deep--;
+        return;
+    }
+    unsigned above = thread->depth;
+    while (above && thread->frames[above - 1].stack != stack)
+        above--;
+    if (!above)
+        return;
+    const struct frame closed = thread->frames[above - 1];
+    stop_timing(channel_board(), closed.timed, closed.name);
+
+    const unsigned depth = thread->depth;
+    for (thread->depth = above - 1; above < depth; above++) {
+        struct frame frame = thread->frames[above];
+        frame.scope = scope_extend(own_scope(thread), frame.name);
+        thread->frames[thread->depth++] = frame;
+    }
+    publish(thread);
+}
+
+/* Sorted by name, the same set of open spans is always the same scope. */
+static void update_span_scope(void)
+{
+    scope_id scope = 0;
+    for (size_t i = 0; i < spans.count; i++) {
+        if (i == 0 || (name_id)spans.tokens[i] != (name_id)spans.tokens[i - 1])
+            scope = scope_extend(scope, (name_id)spans.tokens[i]);
+    }
+    atomic_store_explicit(&spans.scope, scope, memory_order_release);
+}
+
+uint64_t phase_span_begin(const char *name)
+{
+    KEEP_ERRNO;
+    struct board *board = channel_board();
+    if (!board)
+        return UINT64_MAX;
+    const name_id id = name_intern(name);
+    pthread_mutex_lock(&spans.lock);
+    const uint64_t token = ++spans.serial << 16 | id;
+    const bool room = spans.count < MAX_OPEN_SPANS;
+    if (room) {
+        size_t place = spans.count++;
+        for (; place && (name_id)spans.tokens[place - 1] > id; place--)
+            spans.tokens[place] = spans.tokens[place - 1];
+        spans.tokens[place] = token;
+        update_span_scope();
+    }
+    pthread_mutex_unlock(&spans.lock);
+    if (room)
+        start_timing(board, scope_child(0, id), id);
+    else
+        CHANNEL_NOTICE_ONCE(NOTICE_TOTALS_LOST, "more than %d NVTX ranges were open at once",
+                            MAX_OPEN_SPANS);
+    return token;
+}
+
+void phase_span_end(uint64_t token)
+{
+    KEEP_ERRNO;
+    pthread_mutex_lock(&spans.lock);
+    size_t place = 0;
+    while (place < spans.count && spans.tokens[place] != token)
+        place++;
+    const bool found = place < spans.count;
+    if (found) {
+        spans.count--;
+        memmove(&spans.tokens[place], &spans.tokens[place + 1],
+                (spans.count - place) * sizeof token);
+        update_span_scope();
+    }
+    pthread_mutex_unlock(&spans.lock);
+    if (found)
+        stop_timing(channel_board(), scope_child(0, (name_id)token), (name_id)token);
+}
+
+scope_id phase_scope(void)
+{
+    struct thread_phases *thread = &this_thread;
+    return inside_spans(thread, thread->depth ? own_scope(thread) : (scope_id)leader);
+}
+
+scope_id phase_scope_of_launch(void)
+{
+    const struct thread_phases *thread = &this_thread;
+    if (thread->depth && leader >> 16 != thread->id)
+        leader = thread->id << 16 | own_scope(thread);
+    return phase_scope();
+}

@@ -1,0 +1,178 @@
+#include "agent/range.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/channel.h"
+#include "agent/guest.h"
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/thread.h"
+
+#define SETTLE_LIMIT_NS (2 * SECOND)
+
+/* Reading the resident size takes microseconds, which a short, repeated range would feel. */
+#define RSS_INTERVAL_NS (10 * MILLISECOND)
+
+/* A fence to wait for; without `ops`, the end of one occurrence's fences. */
+struct step {
+    struct step *next;
+    const struct fence_ops *ops;
+    void *fence;
+};
+
+static struct range_state {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    unsigned open;
+    ARRAY(struct queue) queues;
+    struct step *first, *last; /* the first stays in the list while it is waited for */
+    bool watching;
+    int64_t rss_read_ns;
+} range = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+
+static void forget_range(void)
+{
+    range = (struct range_state){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .changed = PTHREAD_COND_INITIALIZER};
+}
+ON_FORK(forget_range)
+
+static uint64_t resident_bytes(void)
+{
+    char text[128], *after_size;
+    if (!file_peek(text, sizeof text, "/proc/self/statm"))
+        return 0;
+    strtoull(text, &after_size, 10);
+    return strtoull(after_size, NULL, 10) * (uint64_t)getpagesize();
+}
+
+/* Under the lock, so that edges arrive in the order of their times. */
+static void send_edge(enum range_edge edge)
+{
+    struct event_range_edge event = {EVENT_HEADER(EVENT_RANGE_EDGE, event), .edge = edge};
+    event.time_ns = clock_now_ns();
+    if (edge != RANGE_HOST_END) {
+        if (event.time_ns - range.rss_read_ns > RSS_INTERVAL_NS) {
+            range.rss_read_ns = event.time_ns;
+            event.rss_bytes = resident_bytes();
+        }
+        struct rusage usage;
+        getrusage(RUSAGE_SELF, &usage);
+        event.cpu_ns = rusage_cpu_ns(&usage);
+        event.peak_rss_bytes = (uint64_t)usage.ru_maxrss * 1024;
+    }
+    if (edge == RANGE_BEGIN)
+        event.time_ns = clock_now_ns(); /* the readings above are not part of the range */
+    channel_send(&event, sizeof event);
+}
+
+static void lose_track(void)
+{
+    CHANNEL_NOTICE_ONCE(NOTICE_NO_RANGE_END,
+                        "the driver wouldn't tell when the range's device work completed");
+}
+
+static void *watch(void *unused)
+{
+    (void)unused;
+    pthread_mutex_lock(&range.lock);
+    for (;;) {
+        while (!range.first)
+            pthread_cond_wait(&range.changed, &range.lock);
+        struct step *step = range.first;
+        if (step->ops) {
+            pthread_mutex_unlock(&range.lock);
+            if (!step->ops->await(step->fence))
+                lose_track();
+            pthread_mutex_lock(&range.lock);
+        } else {
+            send_edge(RANGE_DONE);
+        }
+        range.first = step->next;
+        free(step);
+        pthread_cond_broadcast(&range.changed);
+    }
+    return NULL;
+}
+
+static void add_step(const struct fence_ops *ops, void *fence)
+{
+    pthread_t thread;
+    if (!range.watching && thread_start(&thread, "assay-range", watch, NULL)) {
+        range.watching = true;
+        atexit(range_settle);
+    }
+    struct step *step = range.watching ? malloc(sizeof *step) : NULL;
+    if (!step) {
+        lose_track();
+        return;
+    }
+    *step = (struct step){.ops = ops, .fence = fence};
+    *(range.first ? &range.last->next : &range.first) = step;
+    range.last = step;
+    pthread_cond_broadcast(&range.changed);
+}
+
+static void place_fences_locked(void)
+{
+    ARRAY_EACH(queue, range.queues) {
+        void *fence = queue->ops->place(queue);
+        if (fence)
+            add_step(queue->ops, fence);
+        else
+            lose_track();
+    }
+    range.queues.count = 0;
+}
+
+void range_enter(void)
+{
+    pthread_mutex_lock(&range.lock);
+    channel_board()->entered_range = true;
+    if (range.open++ == 0)
+        send_edge(RANGE_BEGIN);
+    pthread_mutex_unlock(&range.lock);
+}
+
+void range_leave(void)
+{
+    pthread_mutex_lock(&range.lock);
+    if (--range.open == 0) {
+        send_edge(RANGE_HOST_END);
+        place_fences_locked();
+        if (range.first)
+            add_step(NULL, NULL);
+        else
+            send_edge(RANGE_DONE);
+    }
+    pthread_mutex_unlock(&range.lock);
+}
+
+void range_note_queue(struct queue queue)
+{
+    pthread_mutex_lock(&range.lock);
+    bool known = false;
+    ARRAY_EACH(noted, range.queues)
+        known |= noted->handle == queue.handle && noted->context == queue.context;
+    if (!known && !ARRAY_APPEND(range.queues, queue))
+        lose_track();
+    pthread_mutex_unlock(&range.lock);
+}
+
+void range_place_fences(void)
+{
+    pthread_mutex_lock(&range.lock);
+    place_fences_locked();
+    pthread_mutex_unlock(&range.lock);
+}
+
+void range_settle(void)
+{
+    const int64_t deadline_ns = clock_now_ns() + SETTLE_LIMIT_NS;
+    pthread_mutex_lock(&range.lock);
+    while (range.first && condition_wait_until(&range.changed, &range.lock, deadline_ns))
+        continue;
+    pthread_mutex_unlock(&range.lock);
+}

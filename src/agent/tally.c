@@ -1,0 +1,92 @@
+#include "agent/tally.h"
+
+#include <string.h>
+
+#include "agent/channel.h"
+#include "agent/guest.h"
+#include "agent/intern.h"
+#include "base/clock.h"
+#include "base/macros.h"
+
+static void set_once(_Atomic int64_t *time_ns, int64_t now_ns)
+{
+    int64_t unset = 0;
+    if (!atomic_load_explicit(time_ns, memory_order_relaxed))
+        atomic_compare_exchange_strong(time_ns, &unset, now_ns);
+}
+
+void tally_work(scope_id scope, const struct work *work)
+{
+    struct board *board = channel_board();
+    for (size_t i = 0; i < TALLY_COUNT; i++) {
+        if (work->amounts[i])
+            atomic_fetch_add_explicit(&board->scopes[scope].tallies[i], work->amounts[i],
+                                      memory_order_relaxed);
+    }
+    const int64_t now_ns = clock_now_ns();
+    if (work->amounts[TALLY_LAUNCHES] || work->amounts[TALLY_GRAPH_LAUNCHES])
+        set_once(&board->first_work_ns, now_ns);
+    else if (work->amounts[TALLY_COPIES])
+        set_once(&board->first_copy_ns, now_ns);
+    atomic_store_explicit(&board->last_work_ns, now_ns, memory_order_relaxed);
+}
+
+void tally_wait_begin(scope_id scope, enum tally kind)
+{
+    struct board *board = channel_board();
+    _Atomic uint64_t *tallies = board->scopes[scope].tallies;
+    const int64_t now_ns = clock_now_ns();
+    if (kind == TALLY_COPY_WAIT_NS)
+        set_once(&board->first_copy_ns, now_ns);
+    atomic_fetch_add_explicit(&tallies[TALLY_WAITS], 1, memory_order_relaxed);
+    stopwatch_start(&tallies[kind], now_ns);
+}
+
+void tally_wait_end(scope_id scope, enum tally kind)
+{
+    struct board *board = channel_board();
+    const int64_t now_ns = clock_now_ns();
+    stopwatch_stop(&board->scopes[scope].tallies[kind], now_ns);
+    atomic_store_explicit(&board->last_work_ns, now_ns, memory_order_relaxed);
+}
+
+struct named_device {
+    struct event_device event;
+    const char *name;
+};
+
+static void define_device(uint32_t number, UNUSED uint64_t key, const void *detail)
+{
+    struct named_device device = *(const struct named_device *)detail;
+    device.event.header = (struct event)EVENT_HEADER(EVENT_DEVICE, device.event);
+    device.event.time_ns = clock_now_ns();
+    device.event.index = (uint16_t)number;
+    channel_send_text(&device.event.header, device.name, NULL);
+}
+
+static void define_kernel(uint32_t number, UNUSED uint64_t key, const void *symbol)
+{
+    const struct event_kernel_name event = {EVENT_HEADER(EVENT_KERNEL_NAME, event), .id = number};
+    channel_send_text(&event.header, symbol, NULL);
+}
+
+static struct intern_table devices = INTERN_TABLE(EVENT_MAX_DEVICES, define_device);
+static struct intern_table kernels = INTERN_TABLE(EVENT_MAX_KERNELS, define_kernel);
+
+static void forget_devices_and_kernels(void)
+{
+    intern_reset(&devices);
+    intern_reset(&kernels);
+}
+ON_FORK(forget_devices_and_kernels)
+
+uint8_t tally_device(uint64_t key, const struct event_device *device, const char *name)
+{
+    const struct named_device detail = {*device, name};
+    return (uint8_t)intern(&devices, key << 2 | device->api, &detail);
+}
+
+uint16_t tally_kernel(const char *symbol)
+{
+    return symbol ? (uint16_t)intern(&kernels, intern_key(symbol, strlen(symbol)), symbol) : 0;
+}

@@ -1,0 +1,115 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+
+bool write_all(int fd, const void *bytes, size_t size)
+{
+    for (const char *next = bytes; size;) {
+        const ssize_t written = TEMP_FAILURE_RETRY(write(fd, next, size));
+        if (written < 0)
+            return false;
+        next += written;
+        size -= (size_t)written;
+    }
+    return true;
+}
+
+bool read_all(int fd, struct text *text, size_t limit)
+{
+    for (;;) {
+        char chunk[16 * KIB];
+        const ssize_t size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        if (size <= 0)
+            return size == 0;
+        text_append(text, chunk, (size_t)size);
+        if (text->failed || text->length > limit) {
+            errno = text->failed ? ENOMEM : EFBIG;
+            return false;
+        }
+    }
+}
+
+enum status file_open_regular(int directory_fd, const char *path, int flags, int *fd,
+                              struct error *error)
+{
+    *fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags);
+    if (*fd < 0)
+        return FAIL_ERRNO(error, "can't open %s", path);
+    struct stat status;
+    if (fstat(*fd, &status) == 0 && S_ISREG(status.st_mode))
+        return STATUS_OK;
+    close_fd(fd);
+    return FAIL(error, STATUS_BAD_INPUT, "name a file, not a directory, pipe or device",
+                "%s is not a regular file", path);
+}
+
+PRINTF_LIKE(1, 0) static int open_formatted(const char *format, va_list arguments)
+{
+    char path[PATH_MAX];
+    vsnprintf(path, sizeof path, format, arguments);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool file_peek(char *buffer, size_t size, const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    int fd = open_formatted(path_format, arguments);
+    va_end(arguments);
+    const ssize_t length = fd < 0 ? -1 : read(fd, buffer, size - 1);
+    close_fd(&fd);
+    buffer[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+bool file_slurp(struct text *text, const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    int fd = open_formatted(path_format, arguments);
+    va_end(arguments);
+    const bool whole = fd >= 0 && read_all(fd, text, 64 * MIB);
+    close_fd(&fd);
+    return whole && text->length;
+}
+
+bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+char *find_executable(const char *name)
+{
+    if (strchr(name, '/'))
+        return is_regular_file(name) ? strdup(name) : NULL;
+    const char *directory = getenv("PATH");
+    if (!directory)
+        directory = "/bin:/usr/bin";
+    for (;;) {
+        const int length = (int)strcspn(directory, ":");
+        char *path = string_printf("%.*s%s%s", length, directory, length ? "/" : "./", name);
+        if (path && is_regular_file(path) && access(path, X_OK) == 0)
+            return path;
+        free(path);
+        if (!directory[length])
+            return NULL;
+        directory += length + 1;
+    }
+}
+
+void close_fd(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}

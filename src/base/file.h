@@ -1,0 +1,35 @@
+/* Files and paths. */
+#ifndef ASSAY_BASE_FILE_H
+#define ASSAY_BASE_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Writes every byte. False with errno set otherwise. */
+bool write_all(int fd, const void *bytes, size_t size);
+
+/* Appends what is left of `fd`. False with errno set otherwise: EFBIG for more than `limit`. */
+bool read_all(int fd, struct text *text, size_t limit);
+
+/* Opens a regular file to read, without hanging on a pipe. `flags` may add O_NOFOLLOW. */
+enum status file_open_regular(int directory_fd, const char *path, int flags, int *fd,
+                              struct error *error);
+
+/* Reads the start of a small file, such as one in /proc, as a string. False if it can't. */
+PRINTF_LIKE(3, 4) bool file_peek(char *buffer, size_t size, const char *path_format, ...);
+
+/* Reads a whole file of unknown length, such as /proc/N/maps. False if it can't. */
+PRINTF_LIKE(2, 3) bool file_slurp(struct text *text, const char *path_format, ...);
+
+bool is_regular_file(const char *path);
+
+/* The file that execvp would run for `name`, which the caller frees; NULL if there is none. */
+char *find_executable(const char *name);
+
+/* Closes `*fd` if it is open, and marks it closed. */
+void close_fd(int *fd);
+
+#endif

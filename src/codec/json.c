@@ -1,0 +1,39 @@
+#include "codec/json.h"
+
+json_t *json_text(const char *string)
+{
+    if (!string)
+        return json_null();
+    struct text valid = {0};
+    text_add_utf8(&valid, string);
+    json_t *value = json_string(text_string(&valid));
+    text_free(&valid);
+    return value;
+}
+
+void json_put(json_t *object, const char *key, json_t *value)
+{
+    struct text valid = {0};
+    text_add_utf8(&valid, key);
+    json_object_set_new(object, text_string(&valid), value);
+    text_free(&valid);
+}
+
+const char *json_get_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+enum status json_parse(const struct text *contents, const char *name, json_t **value,
+                       struct error *error)
+{
+    const char *bytes = text_string(contents);
+    const size_t mark = starts_with(bytes, "\xef\xbb\xbf") ? 3 : 0;
+    json_error_t problem;
+    *value = json_loadb(bytes + mark, contents->length - mark, JSON_REJECT_DUPLICATES, &problem);
+    if (!*value)
+        return FAIL(error, STATUS_BAD_INPUT, "restore it from a good copy",
+                    "%s isn't valid JSON at line %d: %s", name, problem.line, problem.text);
+    return STATUS_OK;
+}

@@ -1,0 +1,103 @@
+#include "driver/cupti.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "driver/library.h"
+
+enum { OLDEST_MAJOR = 12 };
+
+#define ROW(field, symbol) {#symbol, offsetof(struct cupti, field), true},
+
+static const struct symbol symbols[] = {
+    {"cuptiSubscribe_v2", offsetof(struct cupti, subscribe_named), false}, CUPTI_FUNCTIONS(ROW)};
+
+/* What the libraries that are already loaded say about where CUPTI is. */
+struct clues {
+    char loaded[PATH_MAX];
+    char site_packages[PATH_MAX];
+};
+
+static int gather_clues(struct dl_phdr_info *object, UNUSED size_t size, void *data)
+{
+    struct clues *clues = data;
+    const char *path = object->dlpi_name;
+    if (!*clues->loaded && starts_with(base_name(path), "libcupti"))
+        snprintf(clues->loaded, sizeof clues->loaded, "%s", path);
+    const char *packages = strstr(path, "-packages/");
+    if (packages && (!*clues->site_packages || strstr(packages, "/nvidia/")))
+        snprintf(clues->site_packages, sizeof clues->site_packages, "%.*s-packages",
+                 (int)(packages - path), path);
+    return 0;
+}
+
+static void *open_under(const char *root, const char *folder, int newest_major)
+{
+    void *library = NULL;
+    for (int major = newest_major; root && !library && major >= OLDEST_MAJOR; major--) {
+        char *path = string_printf("%s%slibcupti.so.%d", root, folder, major);
+        library = path ? dlopen(path, RTLD_LAZY | RTLD_NODELETE) : NULL;
+        free(path);
+    }
+    return library;
+}
+
+static void *search(int newest_major)
+{
+    struct clues *clues = calloc(1, sizeof *clues);
+    if (!clues)
+        return NULL;
+    dl_iterate_phdr(gather_clues, clues);
+    void *library = *clues->loaded ? dlopen(clues->loaded, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+
+    static const char *const wheel_folders[] = {"/nvidia/cu13/lib/", "/nvidia/cuda_cupti/lib/"};
+    for (size_t i = 0; !library && *clues->site_packages && i < LENGTH(wheel_folders); i++)
+        library = open_under(clues->site_packages, wheel_folders[i], newest_major);
+    free(clues);
+
+    if (!library)
+        library = open_under("", "", newest_major);
+
+    const char *toolkits[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), getenv("CONDA_PREFIX"),
+                              "/usr/local/cuda", "/opt/cuda"};
+    static const char *const folders[] = {"/lib64/", "/lib/", "/extras/CUPTI/lib64/"};
+    for (size_t i = 0; !library && i < LENGTH(toolkits) * LENGTH(folders); i++)
+        library =
+            open_under(toolkits[i / LENGTH(folders)], folders[i % LENGTH(folders)], newest_major);
+    return library;
+}
+
+enum status cupti_open(struct cupti *cupti, const char *chosen, int driver_version,
+                       struct error *error)
+{
+    const char *remedy = "install the CUDA toolkit or the nvidia-cuda-cupti wheel, "
+                         "or name the library with --cupti";
+    const int major = driver_version / 1000;
+    void *library;
+    *cupti = (struct cupti){0};
+    if (chosen) {
+        if (library_open(chosen, remedy, &library, error))
+            return error_status(error);
+    } else if (major < OLDEST_MAJOR) {
+        return FAIL(error, STATUS_UNAVAILABLE, "update it to CUDA 12 or later",
+                    "the driver is for CUDA %d", major);
+    } else if (!(library = search(major))) {
+        return FAIL(error, STATUS_UNAVAILABLE, remedy, "no CUPTI for CUDA %d was found", major);
+    }
+    struct link_map *map;
+    cupti->path = dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "CUPTI";
+    return library_bind(library, cupti->path, symbols, LENGTH(symbols), cupti, error);
+}
+
+const char *cupti_result_text(const struct cupti *cupti, CUptiResult result)
+{
+    const char *text = NULL;
+    cupti->result_string(result, &text);
+    return text ? text : "an unknown CUPTI error";
+}

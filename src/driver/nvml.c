@@ -1,0 +1,45 @@
+#include "driver/nvml.h"
+
+#include "base/macros.h"
+#include "driver/library.h"
+
+#define AT(field) offsetof(struct nvml, field)
+
+static const struct symbol symbols[] = {
+    {"nvmlInit_v2", AT(init), true},
+    {"nvmlErrorString", AT(error_string), true},
+    {"nvmlSystemGetDriverVersion", AT(driver_version), true},
+    {"nvmlDeviceGetCount_v2", AT(count), true},
+    {"nvmlDeviceGetHandleByIndex_v2", AT(device), true},
+    {"nvmlDeviceGetName", AT(name), true},
+    {"nvmlDeviceGetUUID", AT(uuid), true},
+    {"nvmlDeviceGetPciInfo_v3", AT(pci), true},
+    {"nvmlDeviceGetUtilizationRates", AT(utilisation), true},
+    {"nvmlDeviceGetMemoryInfo", AT(memory), true},
+    {"nvmlDeviceGetPowerUsage", AT(power), true},
+    {"nvmlDeviceGetEnforcedPowerLimit", AT(power_limit), true},
+    {"nvmlDeviceGetClockInfo", AT(clock), true},
+    {"nvmlDeviceGetMemoryInfo_v2", AT(memory_v2), false},
+    {"nvmlDeviceGetTemperature", AT(temperature), false},
+    {"nvmlDeviceGetTotalEnergyConsumption", AT(energy), false},
+    {"nvmlDeviceGetFieldValues", AT(fields), false},
+    {"nvmlDeviceGetCurrentClocksEventReasons", AT(clock_reasons), false},
+    {"nvmlDeviceGetCurrentClocksThrottleReasons", AT(clock_reasons), false},
+    {"nvmlDeviceGetComputeRunningProcesses_v3", AT(compute_processes), false},
+    {"nvmlDeviceGetGraphicsRunningProcesses_v3", AT(graphics_processes), false},
+};
+
+enum status nvml_open(struct nvml *nvml, struct error *error)
+{
+    const char *remedy = "GPU sensors need NVIDIA's driver";
+    void *library;
+    *nvml = (struct nvml){0};
+    if (library_open("libnvidia-ml.so.1", remedy, &library, error) ||
+        library_bind(library, "NVIDIA's driver", symbols, LENGTH(symbols), nvml, error))
+        return error_status(error);
+    const int result = nvml->init();
+    if (result != NVML_OK)
+        return FAIL(error, STATUS_UNAVAILABLE, "check that nvidia-smi works",
+                    "NVML didn't start: %s", nvml->error_string(result));
+    return STATUS_OK;
+}

@@ -1,0 +1,29 @@
+/*
+ * The raw data of measured programs: three streams, so that a summary can learn the phases before
+ * it meets the kernels and the samples, and need keep neither in memory.
+ */
+#ifndef ASSAY_RECORD_RAW_H
+#define ASSAY_RECORD_RAW_H
+
+#include "record/stream.h"
+
+enum raw_stream { RAW_EVENTS, RAW_KERNELS, RAW_SAMPLES, RAW_STREAM_COUNT };
+
+extern const char *const raw_stream_names[RAW_STREAM_COUNT];
+
+struct raw_writer {
+    struct stream *streams[RAW_STREAM_COUNT];
+};
+
+/* Call raw_close even if this fails. */
+enum status raw_create(int directory_fd, struct raw_writer *writer, struct error *error);
+
+/* Puts each event into the stream that its type belongs to. */
+struct event_sink raw_sink(struct raw_writer *writer);
+
+void raw_flush(struct raw_writer *writer);
+
+/* Fails if any write did. */
+enum status raw_close(struct raw_writer *writer, struct error *error);
+
+#endif

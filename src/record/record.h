@@ -1,0 +1,43 @@
+/* A record: a directory with record.json and the raw data behind it. */
+#ifndef ASSAY_RECORD_RECORD_H
+#define ASSAY_RECORD_RECORD_H
+
+#include "codec/json.h"
+
+#define RECORD_SCHEMA_VERSION 1
+
+/* Goes up whenever a formula changes, so that `verify` doesn't take that for tampering. */
+#define RECORD_ANALYSIS_VERSION 1
+
+struct record {
+    char *path;
+    int directory_fd;
+    json_t *document;
+};
+
+#define RECORD_INIT ((struct record){.directory_fd = -1})
+
+/*
+ * Makes the directory, or a new one under assay-records/ if `path` is NULL, and saves a document
+ * whose status is "incomplete". Call record_close even if this fails.
+ */
+enum status record_create(const char *path, const char *kind, json_t *provenance,
+                          struct record *record, struct error *error);
+
+/* Replaces record.json in one step. If that fails, the old one stays. */
+enum status record_save(const struct record *record, struct error *error);
+
+/* Adds the hashes of every file and of the document itself, and saves. */
+enum status record_seal(struct record *record, struct error *error);
+
+/* `path` is the directory or its record.json. Call record_close even if this fails. */
+enum status record_open(const char *path, struct record *record, struct error *error);
+
+bool record_is_sealed(const struct record *record);
+
+/* Appends a sentence to `problems` for each hash of a sealed record that doesn't match. */
+void record_check_hashes(const struct record *record, json_t *problems);
+
+void record_close(struct record *record);
+
+#endif

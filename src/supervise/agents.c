@@ -1,0 +1,149 @@
+#include "supervise/agents.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/macros.h"
+#include "base/socket.h"
+#include "sensor/process.h"
+
+static bool watch_fd(const struct agents *agents, int fd)
+{
+    struct epoll_event interest = {.events = EPOLLIN};
+    return epoll_ctl(agents->poll_fd, EPOLL_CTL_ADD, fd, &interest) == 0;
+}
+
+enum status agents_open(struct agents *agents, struct error *error)
+{
+    *agents = AGENTS_INIT;
+    unsigned long long nonce = (unsigned long long)clock_now_ns();
+    if (getrandom(&nonce, sizeof nonce, GRND_NONBLOCK) < 0)
+        nonce ^= (uintptr_t)agents;
+    snprintf(agents->socket_name, sizeof agents->socket_name, "assay-%d-%llx", getpid(), nonce);
+    struct sockaddr_un address;
+    const socklen_t length = socket_abstract_address(&address, agents->socket_name);
+    agents->listen_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    agents->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (agents->listen_fd < 0 || agents->poll_fd < 0 ||
+        bind(agents->listen_fd, (struct sockaddr *)&address, length) != 0 ||
+        listen(agents->listen_fd, SOMAXCONN) != 0 || !watch_fd(agents, agents->listen_fd))
+        return FAIL(error, STATUS_UNAVAILABLE, "--no-agent measures from outside only",
+                    "can't open a socket for the agent: %s", strerror(errno));
+    return STATUS_OK;
+}
+
+/* Anyone on the machine can reach an abstract socket. */
+static void accept_waiting(struct agents *agents)
+{
+    for (int fd; (fd = accept4(agents->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
+        struct ucred peer;
+        socklen_t size = sizeof peer;
+        if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+            (peer.uid != geteuid() && !process_descends_from_us(peer.pid)) ||
+            !watch_fd(agents, fd) ||
+            !ARRAY_APPEND(agents->list, (struct agent){.socket_fd = fd, .pid = peer.pid}))
+            close(fd);
+    }
+}
+
+static void welcome(struct agents *agents, struct agent *agent, const struct hello *hello,
+                    int board_fd, struct event_sink sink)
+{
+    char text[256];
+    if (hello->board_bytes == sizeof(struct board) &&
+        board_reader_open(&agent->reader, board_fd, agents->attached + 1)) {
+        struct event_process event = {EVENT_HEADER(EVENT_PROCESS, event), clock_now_ns(),
+                                      agent->pid};
+        event.header.process = ++agents->attached;
+        file_peek(text, sizeof text, "/proc/%d/comm", agent->pid);
+        text[strcspn(text, "\n")] = '\0';
+        event_emit(sink, &event.header, text, NULL);
+        return;
+    }
+    snprintf(text, sizeof text, "the agent couldn't share memory with Assay (%s)",
+             hello->failure == EFBIG ? "raise the file size limit, ulimit -f"
+             : hello->failure        ? strerror(hello->failure)
+                                     : "is it from another installation?");
+    const struct event_notice notice = {EVENT_HEADER(EVENT_NOTICE, notice), NOTICE_TOTALS_LOST, 0};
+    event_emit(sink, &notice.header, text, NULL);
+}
+
+static void listen_to(struct agents *agents, struct agent *agent, struct event_sink sink)
+{
+    while (agent->socket_fd >= 0) {
+        struct hello hello;
+        int fds[SOCKET_MAX_FDS];
+        const ssize_t size = socket_receive(agent->socket_fd, &hello, sizeof hello, fds);
+        if (size < 0 && errno == EAGAIN)
+            return;
+        if (size == sizeof hello && !agent->reader.board)
+            welcome(agents, agent, &hello, fds[0], sink);
+        for (size_t i = 0; i < SOCKET_MAX_FDS; i++)
+            close_fd(&fds[i]);
+        if (size <= 0) {
+            close_fd(&agent->socket_fd);
+            agent->hung_up_ns = clock_now_ns();
+            if (agent->reader.board)
+                agent->fingerprint = board_reader_fingerprint(&agent->reader);
+        }
+    }
+}
+
+void agents_serve(struct agents *agents, struct event_sink sink)
+{
+    accept_waiting(agents);
+    ARRAY_EACH(agent, agents->list) {
+        listen_to(agents, agent, sink);
+        if (agent->reader.board)
+            board_reader_drain(&agent->reader, sink);
+    }
+}
+
+static void release(struct agent *agent)
+{
+    close_fd(&agent->socket_fd);
+    board_reader_close(&agent->reader);
+}
+
+void agents_snapshot(struct agents *agents, int64_t now_ns, struct event_sink sink)
+{
+    size_t kept = 0;
+    ARRAY_EACH(agent, agents->list) {
+        const bool gone = agent->socket_fd < 0 &&
+                          (!agent->reader.board || (kill(agent->pid, 0) != 0 && errno == ESRCH));
+        if (agent->reader.board) {
+            /* A hang-up is the process's end, unless it merely closed its descriptors. */
+            if (agent->hung_up_ns && agent->fingerprint != board_reader_fingerprint(&agent->reader))
+                agent->hung_up_ns = 0;
+            board_reader_snapshot(&agent->reader,
+                                  agent->hung_up_ns ? MIN(agent->hung_up_ns, now_ns) : now_ns, sink);
+        }
+        if (gone)
+            release(agent);
+        else
+            agents->list.items[kept++] = *agent;
+    }
+    agents->list.count = kept;
+}
+
+void agents_release(struct agents *agents)
+{
+    ARRAY_EACH(agent, agents->list)
+        release(agent);
+    ARRAY_FREE(agents->list);
+    agents->attached = 0;
+}
+
+void agents_close(struct agents *agents)
+{
+    agents_release(agents);
+    close_fd(&agents->listen_fd);
+    close_fd(&agents->poll_fd);
+}

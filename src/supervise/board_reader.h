@@ -1,0 +1,36 @@
+/* Turns one process's board into events: its ring as it is, its totals as differences. */
+#ifndef ASSAY_SUPERVISE_BOARD_READER_H
+#define ASSAY_SUPERVISE_BOARD_READER_H
+
+#include "base/array.h"
+#include "event/board.h"
+
+struct scope_readings {
+    uint64_t tallies[TALLY_COUNT];
+};
+
+struct board_reader {
+    struct board *board;
+    uint32_t process;
+    bool corrupt;
+    ARRAY(struct scope_readings) scopes;
+    ARRAY(double) counters;
+    ARRAY(uint64_t) digest_versions;
+    struct event_progress progress;
+};
+
+/* Maps a board. False if the descriptor isn't one. */
+bool board_reader_open(struct board_reader *reader, int fd, uint32_t process);
+
+/* Empties the ring. */
+void board_reader_drain(struct board_reader *reader, struct event_sink sink);
+
+/* Also sends what the totals gained, with open phases and waits counted up to `now_ns`. */
+void board_reader_snapshot(struct board_reader *reader, int64_t now_ns, struct event_sink sink);
+
+/* Changes whenever the process adds to its totals. */
+uint64_t board_reader_fingerprint(const struct board_reader *reader);
+
+void board_reader_close(struct board_reader *reader);
+
+#endif

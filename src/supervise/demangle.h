@@ -1,0 +1,8 @@
+/* C++ symbols as they were written. */
+#ifndef ASSAY_SUPERVISE_DEMANGLE_H
+#define ASSAY_SUPERVISE_DEMANGLE_H
+
+/* A new string, or NULL if the symbol isn't a mangled name. */
+char *demangle(const char *symbol);
+
+#endif

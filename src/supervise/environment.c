@@ -1,0 +1,95 @@
+#include "supervise/environment.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "event/board.h"
+#include "supervise/installation.h"
+
+static void append(struct environment *environment, char *variable)
+{
+    const size_t count = environment->variables.count;
+    if (variable && count && ARRAY_GROW(environment->variables, count + 1)) {
+        environment->variables.items[count - 1] = variable;
+    } else {
+        free(variable);
+        environment->failed = true;
+    }
+}
+
+void environment_copy(struct environment *environment, char *const *variables)
+{
+    *environment = (struct environment){0};
+    environment->failed = !ARRAY_GROW(environment->variables, 1);
+    for (; *variables; variables++)
+        append(environment, strdup(*variables));
+}
+
+static char **find(const struct environment *environment, const char *name)
+{
+    ARRAY_EACH(variable, environment->variables) {
+        if (*variable && starts_with(*variable, name) && (*variable)[strlen(name)] == '=')
+            return variable;
+    }
+    return NULL;
+}
+
+const char *environment_get(const struct environment *environment, const char *name)
+{
+    char **variable = find(environment, name);
+    return variable ? *variable + strlen(name) + 1 : NULL;
+}
+
+void environment_set(struct environment *environment, const char *name, const char *value)
+{
+    char *replacement = value ? string_printf("%s=%s", name, value) : NULL;
+    for (char **old; (old = find(environment, name));) {
+        free(*old);
+        const char *const *end = (const char *const *)environment->variables.items +
+                                 --environment->variables.count;
+        memmove(old, old + 1, (size_t)((const char *)end - (const char *)old));
+    }
+    if (value)
+        append(environment, replacement);
+}
+
+/* Takes a hook that is free, or that an outer Assay holds. Otherwise gives its holder. */
+static const char *claim(struct environment *environment, const char *name, const char *agent_path)
+{
+    const char *holder = environment_get(environment, name);
+    if (holder && *holder && !ends_with(holder, PART_AGENT))
+        return holder;
+    environment_set(environment, name, agent_path);
+    return NULL;
+}
+
+const char *environment_add_agent(struct environment *environment,
+                                  const struct agent_settings *settings)
+{
+    environment_set(environment, ENV_SOCKET, settings->socket_name);
+    environment_set(environment, ENV_AGENT, settings->agent_path);
+    environment_set(environment, ENV_KERNELS, settings->kernels ? "1" : NULL);
+    environment_set(environment, ENV_RANGE, settings->range);
+    environment_set(environment, ENV_CUPTI, settings->cupti);
+
+    const char *layers = environment_get(environment, "OPENCL_LAYERS");
+    if (!layers || !strstr(layers, settings->agent_path)) {
+        char *all = string_printf("%s%s%s", settings->agent_path, layers && *layers ? ":" : "",
+                                  layers ? layers : "");
+        environment->failed |= !all;
+        environment_set(environment, "OPENCL_LAYERS", all);
+        free(all);
+    }
+
+    const char *nvtx_holder = claim(environment, "NVTX_INJECTION64_PATH", settings->agent_path);
+    const char *cuda_holder =
+        ASSAY_HAVE_CUPTI ? claim(environment, "CUDA_INJECTION64_PATH", settings->agent_path) : NULL;
+    return cuda_holder ? cuda_holder : nvtx_holder;
+}
+
+void environment_free(struct environment *environment)
+{
+    ARRAY_EACH(variable, environment->variables)
+        free(*variable);
+    ARRAY_FREE(environment->variables);
+}

@@ -1,0 +1,32 @@
+/* A program's environment: ours, with the variables that bring the agent in. */
+#ifndef ASSAY_SUPERVISE_ENVIRONMENT_H
+#define ASSAY_SUPERVISE_ENVIRONMENT_H
+
+#include "base/array.h"
+#include "base/error.h"
+
+struct environment {
+    ARRAY(char *) variables; /* NAME=VALUE, and then NULL */
+    bool failed;             /* memory ran out */
+};
+
+void environment_copy(struct environment *environment, char *const *variables);
+
+/* A NULL value removes the variable. */
+void environment_set(struct environment *environment, const char *name, const char *value);
+
+const char *environment_get(const struct environment *environment, const char *name);
+
+struct agent_settings {
+    const char *agent_path, *socket_name;
+    const char *range, *cupti; /* may be NULL */
+    bool kernels;
+};
+
+/* Gives the library of another tool that has CUDA's hook already and keeps it, or NULL. */
+const char *environment_add_agent(struct environment *environment,
+                                  const struct agent_settings *settings);
+
+void environment_free(struct environment *environment);
+
+#endif

@@ -1,0 +1,297 @@
+#include "supervise/supervisor.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/macros.h"
+#include "sensor/libraries.h"
+#include "supervise/gpu_sampler.h"
+#include "supervise/installation.h"
+#include "supervise/reaper.h"
+
+/* NVML is slow to start, so a brief program that shows no sign of a GPU is spared it. */
+#define SENSOR_DELAY_NS (100 * MILLISECOND)
+
+#define CHECKPOINT_INTERVAL_NS SECOND
+#define KERNEL_DRAIN_INTERVAL_NS (10 * MILLISECOND)
+#define FIRST_SAMPLE_NS (20 * MILLISECOND)
+#define LONGEST_SURVEY_INTERVAL_NS (10 * SECOND)
+
+/* From SIGTERM to SIGKILL. */
+#define GRACE_NS (2 * SECOND)
+
+/* One program, while it runs. */
+struct watch {
+    struct supervisor *supervisor;
+    const struct program *program;
+    struct child child;
+    struct reaper reaper;
+    struct process_tree tree;
+    struct library_survey survey;
+    struct gpu_sampler *sampler;
+    int64_t next_sample_ns, next_checkpoint_ns, deadline_ns;
+    bool timed_out;
+};
+
+enum status supervisor_open(struct supervisor *supervisor, const struct watch_options *options,
+                            struct error *error)
+{
+    *supervisor = (struct supervisor){*options, STARTER_INIT, AGENTS_INIT, NULL, 0};
+    if (starter_open(&supervisor->starter, error))
+        return error_status(error);
+    if (options->no_agent)
+        return STATUS_OK;
+    if (installation_find(PART_AGENT, &supervisor->agent_path, error))
+        return error_status(error);
+    return agents_open(&supervisor->agents, error);
+}
+
+void supervisor_close(struct supervisor *supervisor)
+{
+    agents_close(&supervisor->agents);
+    starter_close(&supervisor->starter);
+    free(supervisor->agent_path);
+    supervisor->agent_path = NULL;
+}
+
+static void start_sensors(struct watch *watch)
+{
+    if (!watch->sampler)
+        watch->sampler = gpu_sampler_start(watch->supervisor->options.range != NULL);
+}
+
+/* Agents' events pass through here, because some of them are news for the sensors. */
+static void overhear(void *self, const struct event *event)
+{
+    struct watch *watch = self;
+    if (event->type == EVENT_NOTICE || event->type == EVENT_DEVICE) {
+        start_sensors(watch);
+        ARRAY_EACH(member, watch->tree.members)
+            member->next_inspection_ns = 0;
+    }
+    if (event->type == EVENT_DEVICE && watch->sampler) {
+        struct event_device device;
+        EVENT_READ(event, device);
+        gpu_sampler_watch(watch->sampler, &device);
+    }
+    watch->program->sink.write(watch->program->sink.self, event);
+}
+
+static struct event_sink agents_sink(struct watch *watch)
+{
+    return (struct event_sink){overhear, watch};
+}
+
+static void sample_host(struct watch *watch)
+{
+    ARRAY_EACH(agent, watch->supervisor->agents.list) {
+        struct tree_member *member = tree_find(&watch->tree, agent->pid);
+        if (member && agent->reader.board && agent->reader.board->entered_range)
+            member->marked = true;
+    }
+    struct event_host_sample sample;
+    tree_sample(&watch->tree, &sample);
+    watch->program->sink.write(watch->program->sink.self, &sample.header);
+}
+
+/* Libraries load early for the most part, so each look comes later than the last. */
+static void survey_members(struct watch *watch, int64_t now_ns)
+{
+    ARRAY_EACH(member, watch->tree.members) {
+        if (now_ns < member->next_inspection_ns)
+            continue;
+        survey_process(&watch->survey, member->pid);
+        member->next_inspection_ns =
+            now_ns + MIN((now_ns - watch->child.start_ns) / 4, LONGEST_SURVEY_INTERVAL_NS);
+    }
+}
+
+static void checkpoint(struct watch *watch, int64_t now_ns)
+{
+    const struct event_sink sink = watch->program->sink;
+    const struct event_progress alive = {EVENT_HEADER(EVENT_PROGRESS, alive), .time_ns = now_ns};
+    agents_snapshot(&watch->supervisor->agents, now_ns, agents_sink(watch));
+    sink.write(sink.self, &alive.header);
+    if (watch->sampler)
+        gpu_sampler_drain(watch->sampler, sink);
+    watch->program->checkpoint(sink.self);
+}
+
+static void forward_signals(const struct watch *watch)
+{
+    for (struct caught_signal caught; starter_next_signal(&watch->supervisor->starter, &caught);) {
+        const bool has_it = caught.whole_group && getpgid(watch->child.pid) == getpgrp();
+        if (!has_it && caught.sender != watch->child.pid)
+            kill(watch->child.pid, caught.number);
+    }
+}
+
+static void enforce_timeout(struct watch *watch, int64_t now_ns)
+{
+    tree_scan(&watch->tree);
+    tree_signal(&watch->tree, watch->timed_out ? SIGKILL : SIGTERM);
+    watch->deadline_ns = now_ns + GRACE_NS;
+    watch->timed_out = true;
+}
+
+static void do_what_is_due(struct watch *watch)
+{
+    const struct watch_options *options = &watch->supervisor->options;
+    const int64_t now_ns = clock_now_ns(), elapsed_ns = now_ns - watch->child.start_ns;
+    if (now_ns >= watch->deadline_ns)
+        enforce_timeout(watch, now_ns);
+    if (elapsed_ns >= SENSOR_DELAY_NS)
+        start_sensors(watch);
+    if (now_ns >= watch->next_sample_ns) {
+        tree_scan(&watch->tree);
+        sample_host(watch);
+        survey_members(watch, now_ns);
+        watch->next_sample_ns =
+            now_ns + MIN(elapsed_ns, sampling_interval_ns(elapsed_ns, options->range != NULL));
+    }
+    if (now_ns >= watch->next_checkpoint_ns) {
+        checkpoint(watch, clock_now_ns());
+        watch->next_checkpoint_ns = now_ns + MIN(elapsed_ns, CHECKPOINT_INTERVAL_NS);
+    }
+}
+
+static void wait_for_news(const struct watch *watch)
+{
+    const struct supervisor *supervisor = watch->supervisor;
+    struct pollfd fds[] = {
+        {.fd = watch->reaper.ended_fd, .events = POLLIN},
+        {.fd = supervisor->starter.signal_fd, .events = POLLIN},
+        {.fd = supervisor->agents.poll_fd, .events = POLLIN},
+    };
+    const int64_t due_ns = MIN(watch->next_sample_ns, watch->next_checkpoint_ns);
+    int64_t wait_ns = MIN(due_ns, watch->deadline_ns) - clock_now_ns();
+    if (supervisor->options.kernels)
+        wait_ns = MIN(wait_ns, KERNEL_DRAIN_INTERVAL_NS);
+    const struct timespec limit = ns_timespec(MAX(wait_ns, 0));
+    ppoll(fds, LENGTH(fds), &limit, NULL);
+}
+
+static void serve_agents(struct watch *watch)
+{
+    if (!watch->supervisor->options.no_agent)
+        agents_serve(&watch->supervisor->agents, agents_sink(watch));
+}
+
+/* After a timeout nothing of the program may live on. A dying process can still fork, so repeat. */
+static void end_survivors(struct watch *watch)
+{
+    const int64_t give_up_ns = watch->deadline_ns + GRACE_NS;
+    for (int64_t now_ns; (now_ns = clock_now_ns()) < give_up_ns; clock_sleep_ns(5 * MILLISECOND)) {
+        tree_scan(&watch->tree);
+        const size_t alive = tree_signal(&watch->tree, now_ns < watch->deadline_ns ? 0 : SIGKILL);
+        reaper_collect(&watch->reaper, &watch->tree);
+        if (!alive)
+            return;
+    }
+}
+
+static void finish(struct watch *watch)
+{
+    const struct event_sink sink = watch->program->sink;
+    const int64_t end_ns = watch->reaper.end_ns;
+    if (watch->timed_out)
+        end_survivors(watch);
+    if (tree_may_have_children(&watch->tree))
+        tree_scan(&watch->tree);
+    serve_agents(watch);
+    sample_host(watch);
+    agents_snapshot(&watch->supervisor->agents, end_ns, agents_sink(watch));
+    agents_release(&watch->supervisor->agents);
+    gpu_sampler_finish(watch->sampler, end_ns, sink);
+
+    const int status = watch->reaper.wait_status;
+    const struct event_run_end end = {
+        EVENT_HEADER(EVENT_RUN_END, end),
+        .time_ns = end_ns,
+        .cpu_ns = watch->tree.cpu_ns,
+        .peak_rss_bytes = watch->tree.reaped_peak_bytes,
+        .exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+        .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+        .start_errno = watch->child.failure,
+        .timed_out = watch->timed_out,
+        .processes = watch->tree.ever_seen,
+        .left_running = (uint32_t)tree_signal(&watch->tree, 0),
+    };
+    sink.write(sink.self, &end.header);
+}
+
+static void announce(struct watch *watch, const char *rival)
+{
+    const struct watch_options *options = &watch->supervisor->options;
+    const struct event_sink sink = watch->program->sink;
+    const struct event_run_start start = {
+        EVENT_HEADER(EVENT_RUN_START, start),
+        .time_ns = watch->child.start_ns,
+        .flags = (options->no_agent ? 0 : RUN_AGENT) | (options->kernels ? RUN_KERNELS : 0) |
+                 (ASSAY_HAVE_CUPTI ? 0 : RUN_BUILT_WITHOUT_CUDA),
+    };
+    event_emit(sink, &start.header, options->range, NULL);
+    const struct event_notice notice = {EVENT_HEADER(EVENT_NOTICE, notice), NOTICE_RIVAL, 0};
+    if (rival)
+        event_emit(sink, &notice.header, rival, NULL);
+}
+
+static enum status launch(struct watch *watch, struct error *error)
+{
+    struct supervisor *supervisor = watch->supervisor;
+    const struct watch_options *options = &supervisor->options;
+    const struct agent_settings settings = {supervisor->agent_path, supervisor->agents.socket_name,
+                                            options->range, options->cupti, options->kernels};
+    struct environment environment;
+    environment_copy(&environment, environ);
+    const char *rival = options->no_agent ? NULL : environment_add_agent(&environment, &settings);
+    const struct launch request = {watch->program->words, environment.variables.items, NULL, false};
+    enum status status = environment.failed
+                             ? FAIL_NO_MEMORY(error)
+                             : starter_launch(&supervisor->starter, &request, &watch->child, error);
+    if (status == STATUS_OK) {
+        status = reaper_start(&watch->reaper, watch->child.pid, error);
+        if (status == STATUS_OK)
+            announce(watch, rival);
+        else
+            kill(watch->child.pid, SIGKILL);
+    }
+    environment_free(&environment);
+    return status;
+}
+
+enum status supervisor_run(struct supervisor *supervisor, const struct program *program,
+                           struct error *error)
+{
+    struct watch watch = {
+        .supervisor = supervisor,
+        .program = program,
+        .tree.helpers = {supervisor->starter.pid, supervisor->helper_pid},
+        .survey.sink = program->sink,
+    };
+    if (launch(&watch, error))
+        return error_status(error);
+    const int64_t start_ns = watch.child.start_ns, timeout_ns = supervisor->options.timeout_ns;
+    watch.next_sample_ns = start_ns + FIRST_SAMPLE_NS;
+    watch.next_checkpoint_ns = start_ns + SENSOR_DELAY_NS;
+    watch.deadline_ns = timeout_ns ? start_ns + timeout_ns : INT64_MAX;
+    tree_add(&watch.tree, watch.child.pid);
+
+    for (;;) {
+        wait_for_news(&watch);
+        serve_agents(&watch);
+        reaper_collect(&watch.reaper, &watch.tree);
+        if (watch.reaper.reaped)
+            break;
+        forward_signals(&watch);
+        do_what_is_due(&watch);
+    }
+    finish(&watch);
+    survey_free(&watch.survey);
+    tree_free(&watch.tree);
+    return STATUS_OK;
+}
