@@ -1,0 +1,70 @@
+# Each folder may use only those after it; see docs/architecture.md.
+
+function(assay_sources variable)
+  list(TRANSFORM ARGN APPEND "/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  if(NOT ASSAY_HAVE_CUPTI)
+    list(FILTER sources EXCLUDE REGEX "/src/(agent/cuda/|agent/interpose|driver/cu)")
+  endif()
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+add_library(assay_settings INTERFACE)
+target_include_directories(assay_settings INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(assay_settings SYSTEM INTERFACE
+  "${XXHASH_INCLUDE_DIR}" "${OPENCL_LAYER_INCLUDE_DIR}")
+if(ASSAY_HAVE_CUPTI)
+  target_include_directories(assay_settings SYSTEM INTERFACE
+    "${CUDA_INCLUDE_DIR}" "${CUPTI_INCLUDE_DIR}")
+endif()
+target_compile_definitions(assay_settings INTERFACE
+  ASSAY_VERSION="${PROJECT_VERSION}" ASSAY_HAVE_CUPTI=$<BOOL:${ASSAY_HAVE_CUPTI}>)
+target_link_libraries(assay_settings INTERFACE assay_marks Threads::Threads)
+
+# What needs only libc.
+assay_sources(sources driver event base)
+add_library(assay_ground STATIC ${sources})
+target_link_libraries(assay_ground PUBLIC assay_settings)
+
+assay_sources(sources report report/views report/formats jobs supervise summary record analysis
+  sensor codec)
+list(FILTER sources EXCLUDE REGEX "/starter_main.c$")
+add_library(assay_core STATIC ${sources})
+target_link_libraries(assay_core PUBLIC
+  assay_ground PkgConfig::JANSSON PkgConfig::ZSTD PkgConfig::CRYPTO m)
+
+assay_sources(sources cli)
+add_executable(assay ${sources})
+target_link_libraries(assay PRIVATE assay_core)
+# Libraries that are put beside the agent travel with the tree.
+set_target_properties(assay PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../lib/assay" INSTALL_RPATH_USE_LINK_PATH ON)
+
+add_executable(starter supervise/starter_main.c)
+target_link_libraries(starter PRIVATE assay_ground)
+
+assay_sources(sources agent agent/cuda agent/opencl)
+add_library(assay-agent MODULE ${sources})
+target_link_libraries(assay-agent PRIVATE assay_ground)
+# It has threads and exit handlers, so it must outlive whoever loaded it.
+target_link_options(assay-agent PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agent/agent.map" "LINKER:--undefined-version"
+  "LINKER:-z,nodelete" "LINKER:-z,now" "LINKER:-z,defs")
+set_target_properties(starter assay-agent PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay"
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/assay")
+add_dependencies(assay starter assay-agent)
+
+assay_sources(sources api)
+add_library(libassay SHARED ${sources})
+target_link_libraries(libassay PRIVATE assay_settings)
+target_link_options(libassay PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/libassay.map" "LINKER:-z,defs")
+set_target_properties(libassay PROPERTIES OUTPUT_NAME assay VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# Fixed folders, because `assay` finds its parts by them.
+install(TARGETS assay DESTINATION bin)
+install(TARGETS libassay DESTINATION lib)
+install(TARGETS starter assay-agent DESTINATION lib/assay)
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/assay" DESTINATION include)
+install(FILES "${PROJECT_SOURCE_DIR}/docs/record.schema.json" DESTINATION share/assay)

@@ -19,11 +19,11 @@ void channel_send_text(const struct event *fixed, const char *first, const char 
 PRINTF_LIKE(2, 3) void channel_notice(enum notice kind, const char *format, ...);
 
 /* For a notice that could otherwise repeat at every call. */
-#define CHANNEL_NOTICE_ONCE(...)                                                                   \
-    do {                                                                                           \
-        static atomic_flag said = ATOMIC_FLAG_INIT;                                                \
-        if (!atomic_flag_test_and_set(&said))                                                      \
-            channel_notice(__VA_ARGS__);                                                           \
+#define CHANNEL_NOTICE_ONCE(...)                    \
+    do {                                            \
+        static atomic_flag said = ATOMIC_FLAG_INIT; \
+        if (!atomic_flag_test_and_set(&said))       \
+            channel_notice(__VA_ARGS__);            \
     } while (0)
 
 void channel_lost_activities(uint64_t count);

@@ -17,10 +17,10 @@ static inline void restore_errno(const int *saved)
  * Runs `reset` in the child of a fork. The child is a new process to Assay, so `reset` forgets
  * everything, locks included: no lock needs to be held across the fork.
  */
-#define ON_FORK(reset)                                                                             \
-    __attribute__((constructor)) static void register_##reset(void)                                \
-    {                                                                                              \
-        pthread_atfork(NULL, NULL, reset);                                                         \
+#define ON_FORK(reset)                                              \
+    __attribute__((constructor)) static void register_##reset(void) \
+    {                                                               \
+        pthread_atfork(NULL, NULL, reset);                          \
     }
 
 #endif

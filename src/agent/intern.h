@@ -20,9 +20,9 @@ struct intern_table {
     void (*define)(uint32_t number, uint64_t key, const void *detail);
 };
 
-#define INTERN_TABLE(number_limit, define_function)                                                \
-    {                                                                                              \
-        .lock = PTHREAD_MUTEX_INITIALIZER, .limit = (number_limit), .define = (define_function)    \
+#define INTERN_TABLE(number_limit, define_function)                                             \
+    {                                                                                           \
+        .lock = PTHREAD_MUTEX_INITIALIZER, .limit = (number_limit), .define = (define_function) \
     }
 
 /* The key's number, or 0 if the table is full. */

@@ -22,7 +22,8 @@ static int protection_of(const struct dl_phdr_info *object, uintptr_t address, u
     bool sealed = false;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        const uintptr_t start = object->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
+        const uintptr_t start = object->dlpi_addr + segment->p_vaddr,
+                        end = start + segment->p_memsz;
         if (segment->p_type == PT_LOAD && address >= start && address < end)
             protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
                          (segment->p_flags & PF_X ? PROT_EXEC : 0);

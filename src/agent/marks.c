@@ -50,7 +50,8 @@ ON_FORK(forget_marks)
 static void add_to_counter(struct board *board, name_id name, double amount)
 {
     if (!isfinite(amount)) {
-        CHANNEL_NOTICE_ONCE(NOTICE_REMARK, "A counter was given NaN or infinity, which is left out.");
+        CHANNEL_NOTICE_ONCE(NOTICE_REMARK,
+                            "A counter was given NaN or infinity, which is left out.");
         return;
     }
     const uint32_t number = intern(&counters, (uint64_t)phase_scope() << 16 | name, NULL);

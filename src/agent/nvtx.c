@@ -41,7 +41,7 @@ enum { NO_DEPTH_TRACKING = -2 };
 
 /* Libraries mark their own calls in these domains. They aren't the program's phases. */
 static const char *const library_domains[] = {
-    "NCCL",     "CCCL",     "CUB",    "cuBLAS",   "cuBLASLt", "cuDNN",   "cuFFT",
+    "NCCL",     "CCCL",     "CUB",    "cuBLAS",   "cuBLASLt", "cuDNN",    "cuFFT",
     "cuSOLVER", "cuSPARSE", "cuFile", "cuTENSOR", "NVSHMEM",  "TensorRT",
 };
 

@@ -28,7 +28,7 @@ static struct range_state {
     unsigned open;
     ARRAY(struct queue) queues;
     struct step *first, *last; /* the first stays in the list while it is waited for */
-    bool watching;
+    bool watching, has_had_work;
     int64_t rss_read_ns;
 } range = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
@@ -100,10 +100,8 @@ static void *watch(void *unused)
 static void add_step(const struct fence_ops *ops, void *fence)
 {
     pthread_t thread;
-    if (!range.watching && thread_start(&thread, "assay-range", watch, NULL)) {
-        range.watching = true;
-        atexit(range_settle);
-    }
+    if (!range.watching)
+        range.watching = thread_start(&thread, "assay-range", watch, NULL);
     struct step *step = range.watching ? malloc(sizeof *step) : NULL;
     if (!step) {
         lose_track();
@@ -127,10 +125,32 @@ static void place_fences_locked(void)
     range.queues.count = 0;
 }
 
+static void close_range_locked(void)
+{
+    range.open = 0;
+    send_edge(RANGE_HOST_END);
+    place_fences_locked();
+    if (range.first)
+        add_step(NULL, NULL);
+    else
+        send_edge(RANGE_DONE);
+}
+
+/* A range that is still open, as after a cudaProfilerStart alone, ends with the program. */
+static void close_at_exit(void)
+{
+    pthread_mutex_lock(&range.lock);
+    if (range.open)
+        close_range_locked();
+    pthread_mutex_unlock(&range.lock);
+    range_settle();
+}
+
 void range_enter(void)
 {
     pthread_mutex_lock(&range.lock);
-    channel_board()->entered_range = true;
+    if (!atomic_exchange(&channel_board()->entered_range, true))
+        atexit(close_at_exit);
     if (range.open++ == 0)
         send_edge(RANGE_BEGIN);
     pthread_mutex_unlock(&range.lock);
@@ -139,20 +159,18 @@ void range_enter(void)
 void range_leave(void)
 {
     pthread_mutex_lock(&range.lock);
-    if (--range.open == 0) {
-        send_edge(RANGE_HOST_END);
-        place_fences_locked();
-        if (range.first)
-            add_step(NULL, NULL);
-        else
-            send_edge(RANGE_DONE);
-    }
+    if (range.open && --range.open == 0)
+        close_range_locked();
     pthread_mutex_unlock(&range.lock);
 }
 
 void range_note_queue(struct queue queue)
 {
     pthread_mutex_lock(&range.lock);
+    /* Again, now that the driver is up: exit handlers run last to first, and ours needs it. */
+    if (!range.has_had_work)
+        atexit(close_at_exit);
+    range.has_had_work = true;
     bool known = false;
     ARRAY_EACH(noted, range.queues)
         known |= noted->handle == queue.handle && noted->context == queue.context;

@@ -32,7 +32,8 @@ void range_note_queue(struct queue queue);
 /* Places the fences now, because a queue is about to be destroyed or to stop taking them. */
 void range_place_fences(void);
 
-/* Waits a short while for the fences placed so far, because their context or the process is about to end. */
+/* Waits a short while for the fences placed so far, because their context or the process is about
+ * to end. */
 void range_settle(void);
 
 #endif

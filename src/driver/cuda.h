@@ -7,27 +7,27 @@
 #include "base/error.h"
 
 /* Each row: the field, and the driver's symbol, whose version suffix is spelt out. */
-#define CUDA_FUNCTIONS(X)                                                                          \
-    X(init, cuInit)                                                                                \
-    X(error_name, cuGetErrorName)                                                                  \
-    X(driver_version, cuDriverGetVersion)                                                          \
-    X(device_count, cuDeviceGetCount)                                                              \
-    X(device_name, cuDeviceGetName)                                                                \
-    X(device_uuid, cuDeviceGetUuid_v2)                                                             \
-    X(device_attribute, cuDeviceGetAttribute)                                                      \
-    X(context_device, cuCtxGetDevice)                                                              \
-    X(context_push, cuCtxPushCurrent_v2)                                                           \
-    X(context_pop, cuCtxPopCurrent_v2)                                                             \
-    X(stream_is_capturing, cuStreamIsCapturing)                                                    \
-    X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode)                                    \
-    X(event_create, cuEventCreate)                                                                 \
-    X(event_record, cuEventRecord)                                                                 \
-    X(event_synchronize, cuEventSynchronize)                                                       \
-    X(event_destroy, cuEventDestroy_v2)                                                            \
-    X(pointer_attributes, cuPointerGetAttributes)                                                  \
-    X(graph_nodes, cuGraphGetNodes)                                                                \
-    X(node_type, cuGraphNodeGetType)                                                               \
-    X(copy_node_parameters, cuGraphMemcpyNodeGetParams)                                            \
+#define CUDA_FUNCTIONS(X)                                       \
+    X(init, cuInit)                                             \
+    X(error_name, cuGetErrorName)                               \
+    X(driver_version, cuDriverGetVersion)                       \
+    X(device_count, cuDeviceGetCount)                           \
+    X(device_name, cuDeviceGetName)                             \
+    X(device_uuid, cuDeviceGetUuid_v2)                          \
+    X(device_attribute, cuDeviceGetAttribute)                   \
+    X(context_device, cuCtxGetDevice)                           \
+    X(context_push, cuCtxPushCurrent_v2)                        \
+    X(context_pop, cuCtxPopCurrent_v2)                          \
+    X(stream_is_capturing, cuStreamIsCapturing)                 \
+    X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode) \
+    X(event_create, cuEventCreate)                              \
+    X(event_record, cuEventRecord)                              \
+    X(event_synchronize, cuEventSynchronize)                    \
+    X(event_destroy, cuEventDestroy_v2)                         \
+    X(pointer_attributes, cuPointerGetAttributes)               \
+    X(graph_nodes, cuGraphGetNodes)                             \
+    X(node_type, cuGraphNodeGetType)                            \
+    X(copy_node_parameters, cuGraphMemcpyNodeGetParams)         \
     X(child_graph, cuGraphChildGraphNodeGetGraph)
 
 struct cuda {

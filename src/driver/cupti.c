@@ -90,8 +90,7 @@ enum status cupti_open(struct cupti *cupti, const char *chosen, int driver_versi
     } else if (!(library = search(major))) {
         return FAIL(error, STATUS_UNAVAILABLE, remedy, "no CUPTI for CUDA %d was found", major);
     }
-    struct link_map *map;
-    cupti->path = dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "CUPTI";
+    cupti->path = library_path(library);
     return library_bind(library, cupti->path, symbols, LENGTH(symbols), cupti, error);
 }
 

@@ -14,19 +14,19 @@ struct cupti_subscriber_names {
     size_t holder_name_size;
 };
 
-#define CUPTI_FUNCTIONS(X)                                                                         \
-    X(version, cuptiGetVersion)                                                                    \
-    X(result_string, cuptiGetResultString)                                                         \
-    X(subscribe, cuptiSubscribe)                                                                   \
-    X(unsubscribe, cuptiUnsubscribe)                                                               \
-    X(callback_name, cuptiGetCallbackName)                                                         \
-    X(enable_callback, cuptiEnableCallback)                                                        \
-    X(timestamp, cuptiGetTimestamp)                                                                \
-    X(register_buffers, cuptiActivityRegisterCallbacks)                                            \
-    X(activity_enable, cuptiActivityEnable)                                                        \
-    X(activity_disable, cuptiActivityDisable)                                                      \
-    X(next_record, cuptiActivityGetNextRecord)                                                     \
-    X(dropped_records, cuptiActivityGetNumDroppedRecords)                                          \
+#define CUPTI_FUNCTIONS(X)                                \
+    X(version, cuptiGetVersion)                           \
+    X(result_string, cuptiGetResultString)                \
+    X(subscribe, cuptiSubscribe)                          \
+    X(unsubscribe, cuptiUnsubscribe)                      \
+    X(callback_name, cuptiGetCallbackName)                \
+    X(enable_callback, cuptiEnableCallback)               \
+    X(timestamp, cuptiGetTimestamp)                       \
+    X(register_buffers, cuptiActivityRegisterCallbacks)   \
+    X(activity_enable, cuptiActivityEnable)               \
+    X(activity_disable, cuptiActivityDisable)             \
+    X(next_record, cuptiActivityGetNextRecord)            \
+    X(dropped_records, cuptiActivityGetNumDroppedRecords) \
     X(flush, cuptiActivityFlushAll)
 
 struct cupti {

@@ -1,6 +1,7 @@
 #include "driver/library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 
 enum status library_bind(void *library, const char *label, const struct symbol *symbols,
@@ -29,4 +30,10 @@ enum status library_open(const char *name, const char *remedy, void **library, s
         return FAIL(error, STATUS_UNAVAILABLE, remedy, "%.*s is not installed",
                     (int)strcspn(reason, ":"), reason);
     return FAIL(error, STATUS_UNAVAILABLE, remedy, "%s", reason);
+}
+
+const char *library_path(void *library)
+{
+    struct link_map *map;
+    return dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "the library";
 }

@@ -23,4 +23,6 @@ enum status library_bind(void *library, const char *label, const struct symbol *
 /* Opens a library for good: vendors' libraries start threads and can't be unloaded safely. */
 enum status library_open(const char *name, const char *remedy, void **library, struct error *error);
 
+const char *library_path(void *library);
+
 #endif

@@ -1,6 +1,7 @@
 #include "event/event.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -9,6 +10,15 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "events are little-endi
 static_assert(sizeof(struct event) == 8, "the header is released");
 static_assert(sizeof(struct event_device) % 8 == 0 && sizeof(struct event_activity) % 8 == 0,
               "events are whole words");
+
+int run_exit_status(const struct event_run_end *end)
+{
+    if (end->start_errno)
+        return end->start_errno == ENOENT ? 127 : 126;
+    if (end->timed_out)
+        return 124;
+    return end->signal ? 128 + (end->signal & 127) : end->exit_code;
+}
 
 void event_compose(void *out, size_t capacity, const struct event *fixed, const char *first,
                    const char *second)
@@ -36,6 +46,12 @@ void event_emit(struct event_sink sink, const struct event *fixed, const char *f
     union event_buffer buffer;
     event_compose(&buffer, sizeof buffer, fixed, first, second);
     sink.write(sink.self, &buffer.header);
+}
+
+void event_emit_notice(struct event_sink sink, enum notice kind, const char *text)
+{
+    const struct event_notice notice = {EVENT_HEADER(EVENT_NOTICE, notice), .kind = kind};
+    event_emit(sink, &notice.header, text, NULL);
 }
 
 void event_read(const struct event *event, void *structure, size_t size)

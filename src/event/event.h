@@ -77,6 +77,9 @@ struct event_run_end {
     uint32_t left_running;
 };
 
+/* As a shell, and `timeout`, would give it. */
+int run_exit_status(const struct event_run_end *end);
+
 /* An agent has attached. Text: the process's name. */
 struct event_process {
     struct event header;
@@ -175,15 +178,15 @@ struct event_device {
 };
 
 enum notice {
-    NOTICE_HOOKED = 1,       /* from here on this process's calls are seen. Text: the API */
-    NOTICE_BLIND = 2,        /* some calls went unseen, so counts are unknown. Text: why */
-    NOTICE_NO_KERNELS = 3,   /* kernels can't be timed. Text: why */
-    NOTICE_LOST_KERNELS = 4, /* `count` activity records were lost */
-    NOTICE_NO_RANGE_END = 5, /* the range's device work can't be followed. Text: why */
+    NOTICE_HOOKED = 1,        /* from here on this process's calls are seen. Text: the API */
+    NOTICE_BLIND = 2,         /* some calls went unseen, so counts are unknown. Text: why */
+    NOTICE_NO_KERNELS = 3,    /* kernels can't be timed. Text: why */
+    NOTICE_LOST_KERNELS = 4,  /* `count` activity records were lost */
+    NOTICE_NO_RANGE_END = 5,  /* the range's device work can't be followed. Text: why */
     NOTICE_INEXACT_GRAPH = 6, /* what a graph runs can't be known from the host */
-    NOTICE_TOTALS_LOST = 7, /* a table is full, so phases and counters are unknown. Text: which */
-    NOTICE_REMARK = 8,       /* for the reader; it changes no figure */
-    NOTICE_RIVAL = 9, /* another profiler is in the program. Text: its library */
+    NOTICE_TOTALS_LOST = 7,   /* a table is full, so phases and counters are unknown. Text: which */
+    NOTICE_REMARK = 8,        /* for the reader; it changes no figure */
+    NOTICE_RIVAL = 9,         /* another profiler is in the program. Text: its library */
 };
 
 struct event_notice {
@@ -286,9 +289,9 @@ struct event_sensor_fault {
 };
 
 /* The header of an event without text. */
-#define EVENT_HEADER(event_type, structure)                                                        \
-    {                                                                                              \
-        .type = (event_type), .fixed_words = sizeof(structure) / 8, .size = sizeof(structure)      \
+#define EVENT_HEADER(event_type, structure)                                                   \
+    {                                                                                         \
+        .type = (event_type), .fixed_words = sizeof(structure) / 8, .size = sizeof(structure) \
     }
 
 /* Where events go. */
@@ -314,6 +317,7 @@ void event_compose(void *out, size_t capacity, const struct event *fixed, const 
 /* Composes an event and writes it to a sink. */
 void event_emit(struct event_sink sink, const struct event *fixed, const char *first,
                 const char *second);
+void event_emit_notice(struct event_sink sink, enum notice kind, const char *text);
 
 /* Whether a header's sizes make sense. */
 static inline bool event_is_sound(const struct event *header)

@@ -141,7 +141,7 @@ enum status provenance_create(char *const *labels, char *const *inputs, json_t *
 
 static bool is_interpreter(const char *word)
 {
-    static const char *const names[] = {"python", "pypy", "bash",  "sh",      "dash",    "zsh",
+    static const char *const names[] = {"python", "pypy", "bash",  "sh",      "dash",     "zsh",
                                         "perl",   "ruby", "julia", "Rscript", "torchrun", "node"};
     const char *name = base_name(word);
     for (size_t i = 0; i < LENGTH(names); i++) {
@@ -168,7 +168,8 @@ const char *provenance_find_script(char *const *command, const char *executable)
             return word[1];
     }
     char start[3];
-    return executable && file_peek(start, sizeof start, "%s", executable) && starts_with(start, "#!")
+    return executable && file_peek(start, sizeof start, "%s", executable) &&
+                   starts_with(start, "#!")
                ? executable
                : NULL;
 }

@@ -1,5 +1,8 @@
 #include "record/raw.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 const char *const raw_stream_names[] = {"events.zst", "kernels.zst", "samples.zst"};
 
 enum status raw_create(int directory_fd, struct raw_writer *writer, struct error *error)
@@ -12,13 +15,17 @@ enum status raw_create(int directory_fd, struct raw_writer *writer, struct error
     return STATUS_OK;
 }
 
+enum raw_stream raw_stream_of(const struct event *event)
+{
+    if (event->type >= EVENT_HOST_SAMPLE)
+        return RAW_SAMPLES;
+    return event->type >= EVENT_KERNEL_NAME ? RAW_KERNELS : RAW_EVENTS;
+}
+
 static void route(void *self, const struct event *event)
 {
     const struct raw_writer *writer = self;
-    const enum raw_stream stream = event->type >= EVENT_HOST_SAMPLE   ? RAW_SAMPLES
-                                   : event->type >= EVENT_KERNEL_NAME ? RAW_KERNELS
-                                                                      : RAW_EVENTS;
-    stream_write(writer->streams[stream], event);
+    stream_write(writer->streams[raw_stream_of(event)], event);
 }
 
 struct event_sink raw_sink(struct raw_writer *writer)
@@ -41,4 +48,21 @@ enum status raw_close(struct raw_writer *writer, struct error *error)
         writer->streams[i] = NULL;
     }
     return status;
+}
+
+static enum status replay_file(const void *self, enum raw_stream stream, struct event_sink sink,
+                               bool *whole, struct error *error)
+{
+    const struct record *record = self;
+    const char *name = raw_stream_names[stream];
+    *whole = false;
+    /* Assay may have been killed before it made the file. */
+    if (!record_is_sealed(record) && faccessat(record->directory_fd, name, F_OK, 0) != 0)
+        return STATUS_OK;
+    return stream_read(record->directory_fd, name, sink, whole, error);
+}
+
+struct raw_source raw_source_of(const struct record *record)
+{
+    return (struct raw_source){replay_file, record};
 }

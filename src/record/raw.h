@@ -5,6 +5,7 @@
 #ifndef ASSAY_RECORD_RAW_H
 #define ASSAY_RECORD_RAW_H
 
+#include "record/record.h"
 #include "record/stream.h"
 
 enum raw_stream { RAW_EVENTS, RAW_KERNELS, RAW_SAMPLES, RAW_STREAM_COUNT };
@@ -25,5 +26,17 @@ void raw_flush(struct raw_writer *writer);
 
 /* Fails if any write did. */
 enum status raw_close(struct raw_writer *writer, struct error *error);
+
+/* Where a summary gets the raw data from: a record's files, or memory. */
+struct raw_source {
+    enum status (*replay)(const void *self, enum raw_stream stream, struct event_sink sink,
+                          bool *whole, struct error *error);
+    const void *self;
+};
+
+struct raw_source raw_source_of(const struct record *record);
+
+/* The stream that an event belongs to. */
+enum raw_stream raw_stream_of(const struct event *event);
 
 #endif

@@ -86,7 +86,8 @@ enum status stream_close(struct stream *stream, struct error *error)
             stream->failure = errno;
     }
     errno = stream->failure;
-    const enum status status = errno ? FAIL_ERRNO(error, "can't write %s", stream->name) : STATUS_OK;
+    const enum status status =
+        errno ? FAIL_ERRNO(error, "can't write %s", stream->name) : STATUS_OK;
     ZSTD_freeCCtx(stream->compressor);
     free(stream);
     return status;

@@ -125,8 +125,8 @@ void gpu_sensors_read(const struct gpu_sensors *sensors, size_t index, struct pr
 {
     const struct nvml *nvml = &sensors->nvml;
     nvml_device device = sensors->details[index].handle;
-    *sample = (struct event_gpu_sample){EVENT_HEADER(EVENT_GPU_SAMPLE, *sample),
-                                        .gpu = (uint32_t)index};
+    *sample =
+        (struct event_gpu_sample){EVENT_HEADER(EVENT_GPU_SAMPLE, *sample), .gpu = (uint32_t)index};
     uint64_t *values = sample->values;
     int results[READING_COUNT];
     unsigned power = 0, sm_clock = 0, memory_clock = 0, temperature = 0;

@@ -122,9 +122,8 @@ void survey_path(struct library_survey *survey, const char *path)
             survey_component(survey, &components[i], path);
     }
     for (size_t i = 0; i < LENGTH(rivals); i++) {
-        const struct event_notice notice = {EVENT_HEADER(EVENT_NOTICE, notice), NOTICE_RIVAL, 0};
         if (strstr(path, rivals[i].mark) && is_new(survey, rivals[i].name, "", 0))
-            event_emit(survey->sink, &notice.header, rivals[i].name, NULL);
+            event_emit_notice(survey->sink, NOTICE_RIVAL, rivals[i].name);
     }
 }
 

@@ -42,7 +42,8 @@ enum status agents_open(struct agents *agents, struct error *error)
 /* Anyone on the machine can reach an abstract socket. */
 static void accept_waiting(struct agents *agents)
 {
-    for (int fd; (fd = accept4(agents->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
+    for (int fd;
+         (fd = accept4(agents->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
         struct ucred peer;
         socklen_t size = sizeof peer;
         if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
@@ -71,8 +72,8 @@ static void welcome(struct agents *agents, struct agent *agent, const struct hel
              hello->failure == EFBIG ? "raise the file size limit, ulimit -f"
              : hello->failure        ? strerror(hello->failure)
                                      : "is it from another installation?");
-    const struct event_notice notice = {EVENT_HEADER(EVENT_NOTICE, notice), NOTICE_TOTALS_LOST, 0};
-    event_emit(sink, &notice.header, text, NULL);
+    event_emit_notice(sink, NOTICE_BLIND, text);
+    event_emit_notice(sink, NOTICE_TOTALS_LOST, text);
 }
 
 static void listen_to(struct agents *agents, struct agent *agent, struct event_sink sink)
@@ -122,8 +123,8 @@ void agents_snapshot(struct agents *agents, int64_t now_ns, struct event_sink si
             /* A hang-up is the process's end, unless it merely closed its descriptors. */
             if (agent->hung_up_ns && agent->fingerprint != board_reader_fingerprint(&agent->reader))
                 agent->hung_up_ns = 0;
-            board_reader_snapshot(&agent->reader,
-                                  agent->hung_up_ns ? MIN(agent->hung_up_ns, now_ns) : now_ns, sink);
+            board_reader_snapshot(
+                &agent->reader, agent->hung_up_ns ? MIN(agent->hung_up_ns, now_ns) : now_ns, sink);
         }
         if (gone)
             release(agent);

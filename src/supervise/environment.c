@@ -45,8 +45,8 @@ void environment_set(struct environment *environment, const char *name, const ch
     char *replacement = value ? string_printf("%s=%s", name, value) : NULL;
     for (char **old; (old = find(environment, name));) {
         free(*old);
-        const char *const *end = (const char *const *)environment->variables.items +
-                                 --environment->variables.count;
+        const char *const *end =
+            (const char *const *)environment->variables.items + --environment->variables.count;
         memmove(old, old + 1, (size_t)((const char *)end - (const char *)old));
     }
     if (value)

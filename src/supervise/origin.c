@@ -49,9 +49,18 @@ static char *find_checkout(const char *path)
 static void start_git(struct origin *origin, const struct starter *starter)
 {
     /* These options keep git from writing to the checkout, and from starting a daemon. */
-    char *words[] = {"git",    "--no-optional-locks", "-c",       "core.fsmonitor=false",
-                     "-C",     origin->checkout,      "status",   "--porcelain=v2",
-                     "--branch", "--no-ahead-behind", "--untracked-files=no", NULL};
+    char *words[] = {"git",
+                     "--no-optional-locks",
+                     "-c",
+                     "core.fsmonitor=false",
+                     "-C",
+                     origin->checkout,
+                     "status",
+                     "--porcelain=v2",
+                     "--branch",
+                     "--no-ahead-behind",
+                     "--untracked-files=no",
+                     NULL};
     int ends[2], null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null_fd >= 0 && pipe2(ends, O_CLOEXEC) == 0) {
         const struct launch launch = {words, environ, (int[]){null_fd, ends[1], null_fd}, true};

@@ -8,8 +8,8 @@
 
 #include <sys/types.h>
 
-#include "supervise/starter.h"
 #include "codec/json.h"
+#include "supervise/starter.h"
 
 struct origin;
 

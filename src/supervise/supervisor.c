@@ -194,7 +194,7 @@ static void end_survivors(struct watch *watch)
     }
 }
 
-static void finish(struct watch *watch)
+static void finish(struct watch *watch, struct event_run_end *end)
 {
     const struct event_sink sink = watch->program->sink;
     const int64_t end_ns = watch->reaper.end_ns;
@@ -209,8 +209,8 @@ static void finish(struct watch *watch)
     gpu_sampler_finish(watch->sampler, end_ns, sink);
 
     const int status = watch->reaper.wait_status;
-    const struct event_run_end end = {
-        EVENT_HEADER(EVENT_RUN_END, end),
+    *end = (struct event_run_end){
+        EVENT_HEADER(EVENT_RUN_END, *end),
         .time_ns = end_ns,
         .cpu_ns = watch->tree.cpu_ns,
         .peak_rss_bytes = watch->tree.reaped_peak_bytes,
@@ -221,7 +221,7 @@ static void finish(struct watch *watch)
         .processes = watch->tree.ever_seen,
         .left_running = (uint32_t)tree_signal(&watch->tree, 0),
     };
-    sink.write(sink.self, &end.header);
+    sink.write(sink.self, &end->header);
 }
 
 static void announce(struct watch *watch, const char *rival)
@@ -235,9 +235,8 @@ static void announce(struct watch *watch, const char *rival)
                  (ASSAY_HAVE_CUPTI ? 0 : RUN_BUILT_WITHOUT_CUDA),
     };
     event_emit(sink, &start.header, options->range, NULL);
-    const struct event_notice notice = {EVENT_HEADER(EVENT_NOTICE, notice), NOTICE_RIVAL, 0};
     if (rival)
-        event_emit(sink, &notice.header, rival, NULL);
+        event_emit_notice(sink, NOTICE_RIVAL, rival);
 }
 
 static enum status launch(struct watch *watch, struct error *error)
@@ -265,7 +264,7 @@ static enum status launch(struct watch *watch, struct error *error)
 }
 
 enum status supervisor_run(struct supervisor *supervisor, const struct program *program,
-                           struct error *error)
+                           struct event_run_end *end, struct error *error)
 {
     struct watch watch = {
         .supervisor = supervisor,
@@ -290,7 +289,7 @@ enum status supervisor_run(struct supervisor *supervisor, const struct program *
         forward_signals(&watch);
         do_what_is_due(&watch);
     }
-    finish(&watch);
+    finish(&watch, end);
     survey_free(&watch.survey);
     tree_free(&watch.tree);
     return STATUS_OK;

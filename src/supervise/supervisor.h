@@ -34,9 +34,9 @@ struct program {
     void (*checkpoint)(void *self); /* each second, with the sink's `self`: the time to flush */
 };
 
-/* Fails only if Assay does. How the program ended, or failed to start, is in the events. */
+/* Fails only if Assay does. How the program ended, or failed to start, is in `end`. */
 enum status supervisor_run(struct supervisor *supervisor, const struct program *program,
-                           struct error *error);
+                           struct event_run_end *end, struct error *error);
 
 void supervisor_close(struct supervisor *supervisor);
 

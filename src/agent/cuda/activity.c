@@ -76,16 +76,16 @@ static void calibrate(void)
 }
 
 /* Every record that we read names these fields alike. */
-#define TRANSLATE(record, activity_kind)                                                           \
-    ((struct event_activity){                                                                      \
-        EVENT_HEADER(EVENT_ACTIVITY, struct event_activity),                                       \
-        .start_ns = (int64_t)(record)->start,                                                      \
-        .duration_ns = (int64_t)((record)->end - (record)->start),                                 \
-        .stream = (record)->streamId,                                                              \
-        .scope = scope_of((record)->correlationId),                                                \
-        .kind = (activity_kind),                                                                   \
-        .device = contexts_device_index((record)->deviceId),                                       \
-        .from_graph = (record)->graphId != 0,                                                      \
+#define TRANSLATE(record, activity_kind)                           \
+    ((struct event_activity){                                      \
+        EVENT_HEADER(EVENT_ACTIVITY, struct event_activity),       \
+        .start_ns = (int64_t)(record)->start,                      \
+        .duration_ns = (int64_t)((record)->end - (record)->start), \
+        .stream = (record)->streamId,                              \
+        .scope = scope_of((record)->correlationId),                \
+        .kind = (activity_kind),                                   \
+        .device = contexts_device_index((record)->deviceId),       \
+        .from_graph = (record)->graphId != 0,                      \
     })
 
 static bool translate(const CUpti_Activity *record, struct event_activity *out)

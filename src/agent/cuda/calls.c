@@ -54,8 +54,9 @@ void calls_enable(CUpti_SubscriberHandle subscriber)
         const CUptiResult result =
             cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
         if (result != CUPTI_SUCCESS)
-            CHANNEL_NOTICE_ONCE(NOTICE_BLIND, "CUPTI can't report %s (%s); name another with --cupti",
-                                name, cupti_result_text(&cupti, result));
+            CHANNEL_NOTICE_ONCE(NOTICE_BLIND,
+                                "CUPTI can't report %s (%s); name another with --cupti", name,
+                                cupti_result_text(&cupti, result));
     }
 }
 

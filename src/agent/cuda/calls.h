@@ -5,6 +5,7 @@
 #include "agent/cuda/session.h"
 
 void calls_enable(CUpti_SubscriberHandle subscriber);
-void calls_on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
+void calls_on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                   const void *data);
 
 #endif

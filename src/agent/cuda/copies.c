@@ -54,9 +54,9 @@ static void linear(const struct hook *hook, const void *parameters, struct submi
 }
 
 /* The three kinds of pitched copy name their fields alike. */
-#define ADD_PITCHED(out, copy, depth)                                                              \
-    add_copy(out, side_of_operand((copy)->srcMemoryType, (copy)->srcHost, (copy)->srcDevice),      \
-             side_of_operand((copy)->dstMemoryType, (copy)->dstHost, (copy)->dstDevice),           \
+#define ADD_PITCHED(out, copy, depth)                                                         \
+    add_copy(out, side_of_operand((copy)->srcMemoryType, (copy)->srcHost, (copy)->srcDevice), \
+             side_of_operand((copy)->dstMemoryType, (copy)->dstHost, (copy)->dstDevice),      \
              (copy)->WidthInBytes *(copy)->Height *(depth))
 
 static void plane(UNUSED const struct hook *hook, const void *parameters, struct submission *out)

@@ -59,8 +59,8 @@ static bool add_nodes(CUgraph graph, struct executable *executable)
             if (known)
                 copies_describe_node(&copy, &executable->work);
         } else if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
-            known = cuda.child_graph(nodes[i], &child) == CUDA_SUCCESS &&
-                    add_nodes(child, executable);
+            known =
+                cuda.child_graph(nodes[i], &child) == CUDA_SUCCESS && add_nodes(child, executable);
         } else if ((int)type == NODE_CONDITIONAL) {
             executable->doubt = "a graph has conditional nodes";
         }
@@ -123,7 +123,8 @@ static void launch(UNUSED const struct hook *hook, const void *parameters, struc
 {
     pthread_mutex_lock(&lock);
     const struct executable *executable = find(PARAMETER(CUgraphExec, parameters, 0));
-    const char *doubt = executable ? executable->doubt : "a graph was made out of the agent's sight";
+    const char *doubt =
+        executable ? executable->doubt : "a graph was made out of the agent's sight";
     if (executable)
         out->work = executable->work;
     pthread_mutex_unlock(&lock);

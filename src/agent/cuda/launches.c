@@ -45,13 +45,13 @@ static void profiler_stop(UNUSED const void *parameters)
     phase_span_end(atomic_exchange(&profiler_span, 0));
 }
 
-#define ON_STREAM(call, what)                                                                      \
-    {                                                                                              \
-        .name = #call, .describe = (what), .stream_at = offsetof(call##_params, hStream)           \
+#define ON_STREAM(call, what)                                                            \
+    {                                                                                    \
+        .name = #call, .describe = (what), .stream_at = offsetof(call##_params, hStream) \
     }
-#define PLAIN(call, what)                                                                          \
-    {                                                                                              \
-        .name = #call, .describe = (what), .stream_at = NOWHERE                                    \
+#define PLAIN(call, what)                                       \
+    {                                                           \
+        .name = #call, .describe = (what), .stream_at = NOWHERE \
     }
 
 const struct hook launch_hooks[] = {

@@ -74,15 +74,15 @@ static uint64_t image_bytes(cl_mem image, const size_t *region)
 
 #define LAUNCH(launched) .kind = ACTIVITY_KERNEL, .kernel = (launched)
 #define FILL .kind = ACTIVITY_FILL
-#define COPY(way, blocking)                                                                        \
-    .kind = ACTIVITY_COPY, .direction = TALLY_BYTES_##way,                                         \
+#define COPY(way, blocking)                                \
+    .kind = ACTIVITY_COPY, .direction = TALLY_BYTES_##way, \
     .wait = (blocking) ? TALLY_COPY_WAIT_NS : 0
 
 /* The body of an enqueue hook. `bytes` is evaluated only once the driver has accepted the call. */
-#define ENQUEUE(what, bytes, function, ...)                                                        \
-    struct command command = {.queue = queue, .event = event, what};                               \
-    begin(&command);                                                                               \
-    const cl_int result = opencl_next.function(queue, __VA_ARGS__, count, after, command.event);   \
+#define ENQUEUE(what, bytes, function, ...)                                                      \
+    struct command command = {.queue = queue, .event = event, what};                             \
+    begin(&command);                                                                             \
+    const cl_int result = opencl_next.function(queue, __VA_ARGS__, count, after, command.event); \
     return end(&command, result, result == CL_SUCCESS ? (bytes) : 0)
 
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,

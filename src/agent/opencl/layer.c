@@ -9,8 +9,8 @@
 
 cl_icd_dispatch opencl_next;
 
-EXPORTED cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size,
-                               void *param_value, size_t *param_value_size_ret)
+EXPORTED cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void *param_value,
+                               size_t *param_value_size_ret)
 {
     const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
     if (param_name != CL_LAYER_API_VERSION || (param_value && param_value_size < sizeof version))

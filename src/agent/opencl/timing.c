@@ -73,7 +73,8 @@ static void on_complete(cl_event event, cl_int status, void *data)
 static void await_callbacks(void)
 {
     uint64_t last = pending;
-    for (int64_t since_ns = clock_now_ns(); last && clock_now_ns() - since_ns < CALLBACK_DELAY_NS;) {
+    for (int64_t since_ns = clock_now_ns();
+         last && clock_now_ns() - since_ns < CALLBACK_DELAY_NS;) {
         clock_sleep_ns(MILLISECOND / 4);
         const uint64_t left = pending;
         if (left < last) {

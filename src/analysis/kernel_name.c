@@ -1,0 +1,67 @@
+#include "analysis/kernel_name.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { LONGEST_NAME_BYTES = 120 };
+
+static const char *after_parentheses(const char *open)
+{
+    int depth = 0;
+    do
+        depth += (*open == '(') - (*open == ')');
+    while (*++open && depth);
+    return open;
+}
+
+static size_t trailing_word(const struct text *out, size_t floor)
+{
+    size_t start = out->length;
+    while (start > floor &&
+           (isalnum((unsigned char)out->bytes[start - 1]) || out->bytes[start - 1] == '_'))
+        start--;
+    return start;
+}
+
+/*
+ * A lambda is named by the function that holds it: `add_kernel(Iterator&)::{lambda()#1}::
+ * operator()() const::{lambda(float)#2}`. That function is the part worth keeping.
+ */
+static const char *after_lambdas(const char *next)
+{
+    for (;;) {
+        if (starts_with(next, " const::"))
+            next += strlen(" const");
+        if (starts_with(next, "::operator()"))
+            next += strlen("::operator");
+        if (*next == '(')
+            next = after_parentheses(next);
+        else if (starts_with(next, "::{") && strchr(next, '}'))
+            next = strchr(next, '}') + 1;
+        else
+            return next;
+    }
+}
+
+void kernel_name_shorten(const char *name, struct text *out)
+{
+    const size_t start = out->length;
+    for (const char *next = name + (starts_with(name, "void ") ? strlen("void ") : 0); *next;) {
+        if (*next == '(') {
+            next = after_lambdas(next);
+        } else if (starts_with(next, "::")) {
+            text_truncate(out, trailing_word(out, start));
+            next += 2;
+        } else if (starts_with(next, " >")) {
+            next++;
+        } else {
+            text_append(out, next++, 1);
+        }
+    }
+    if (out->length == start)
+        text_add(out, name);
+    if (out->length - start > LONGEST_NAME_BYTES) {
+        text_truncate(out, start + utf8_prefix(out->bytes + start, LONGEST_NAME_BYTES - 3));
+        text_add(out, "...");
+    }
+}

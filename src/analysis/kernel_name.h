@@ -1,0 +1,13 @@
+/* Kernel names that a person can read. */
+#ifndef ASSAY_ANALYSIS_KERNEL_NAME_H
+#define ASSAY_ANALYSIS_KERNEL_NAME_H
+
+#include "base/text.h"
+
+/*
+ * Adds a demangled name without its return type, namespaces and parameters. Template arguments
+ * stay, because they are often all that tells two kernels apart.
+ */
+void kernel_name_shorten(const char *name, struct text *out);
+
+#endif

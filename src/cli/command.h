@@ -1,0 +1,46 @@
+/* A command and its options. One table feeds both parsing and help. */
+#ifndef ASSAY_CLI_COMMAND_H
+#define ASSAY_CLI_COMMAND_H
+
+#include <stddef.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+enum exit_status { EXIT_PASSED = 0, EXIT_CHECK_FAILED = 1, EXIT_USAGE = 2, EXIT_INCONCLUSIVE = 3 };
+
+/* Ends with NULL, unless `items` itself is. */
+typedef ARRAY(char *) word_list;
+
+enum option_kind {
+    OPTION_FLAG,     /* bool */
+    OPTION_TEXT,     /* const char * */
+    OPTION_LIST,     /* word_list: it may be repeated */
+    OPTION_DURATION, /* int64_t nanoseconds */
+    OPTION_CHOICE,   /* int: the index of a word in `value`, which is "a|b|c" */
+};
+
+struct option {
+    const char *name; /* NULL ends a table */
+    char letter;
+    enum option_kind kind;
+    size_t offset; /* of its value in the command's settings */
+    const char *value, *help;
+};
+
+struct command {
+    const char *name, *operands, *summary;
+    const char *description;
+    const struct option *options;
+    size_t settings_size;
+    bool takes_program; /* the first operand ends the options */
+    size_t fewest_operands, most_operands;
+    int (*run)(const void *settings, char *const *operands);
+};
+
+extern const struct command run_command, report_command, verify_command, doctor_command;
+
+/* Parses the words after the command's name, and runs it or prints its help. */
+int command_execute(const struct command *command, char **words);
+
+#endif

@@ -1,0 +1,53 @@
+/* assay report */
+#include "cli/output.h"
+#include "summary/summary.h"
+
+struct settings {
+    int format;
+    bool in_full;
+};
+
+static const struct option options[] = {
+    FORMAT_OPTION(struct settings),
+    {"full", 0, OPTION_FLAG, offsetof(struct settings, in_full), NULL,
+     "List every phase, kernel and counter, and the provenance."},
+    {0},
+};
+
+static int report(const void *parsed, char *const *paths)
+{
+    const struct settings *settings = parsed;
+    json_t *documents = paths[1] && settings->format == FORMAT_JSON ? json_array() : NULL;
+    int status = EXIT_PASSED;
+    for (char *const *path = paths; *path && status == EXIT_PASSED; path++) {
+        struct record record;
+        struct error error;
+        if (summary_open(*path, &record, &error)) {
+            status = print_error(&error);
+        } else if (documents) {
+            json_array_append(documents, record.document);
+        } else {
+            fputs(path == paths ? "" : "\n", stdout);
+            status = print_record(stdout, &record, settings->format, settings->in_full, status);
+        }
+        record_close(&record);
+    }
+    if (documents && status == EXIT_PASSED)
+        status = print_json(stdout, documents, status);
+    json_decref(documents);
+    return status;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .operands = "RECORD...",
+    .summary = "show records as text or JSON",
+    .description =
+        "Shows records. It needs no GPU, and also reads a record that was never finished. "
+        "As JSON, one record is an object and several are a list.",
+    .options = options,
+    .settings_size = sizeof(struct settings),
+    .fewest_operands = 1,
+    .most_operands = SIZE_MAX,
+    .run = report,
+};

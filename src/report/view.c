@@ -1,0 +1,86 @@
+#include "report/view.h"
+
+#include <stdio.h>
+
+PRINTF_LIKE(2, 0) static char *formatted(struct view *view, const char *format, va_list arguments)
+{
+    char *string;
+    if (!view->failed && vasprintf(&string, format, arguments) >= 0)
+        return string;
+    view->failed = true;
+    return NULL;
+}
+
+void view_block(struct view *view, enum block_kind kind, const char *heading, ...)
+{
+    va_list arguments;
+    va_start(arguments, heading);
+    const struct view_block block = {kind, formatted(view, heading, arguments), {0}};
+    va_end(arguments);
+    if (block.heading && !ARRAY_APPEND(view->blocks, block)) {
+        free(block.heading);
+        view->failed = true;
+    }
+}
+
+static struct view_block *latest_block(const struct view *view)
+{
+    return view->failed || !view->blocks.count ? NULL : &view->blocks.items[view->blocks.count - 1];
+}
+
+void view_row(struct view *view)
+{
+    struct view_block *block = latest_block(view);
+    view->failed = !block || !ARRAY_GROW(block->rows, block->rows.count + 1);
+}
+
+static void add_cell(struct view *view, char *cell)
+{
+    const struct view_block *block = latest_block(view);
+    struct view_row *row =
+        block && block->rows.count ? &block->rows.items[block->rows.count - 1] : 0;
+    view->failed = !row || !ARRAY_APPEND(row->cells, cell);
+    if (view->failed)
+        free(cell);
+}
+
+void view_cell(struct view *view, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_cell(view, formatted(view, format, arguments));
+    va_end(arguments);
+}
+
+void view_fact(struct view *view, const char *label, const char *format, ...)
+{
+    view_row(view);
+    view_cell(view, "%s", label);
+    va_list arguments;
+    va_start(arguments, format);
+    add_cell(view, formatted(view, format, arguments));
+    va_end(arguments);
+}
+
+void view_take_fact(struct view *view, const char *label, struct text *text)
+{
+    view->failed |= text->failed;
+    if (text->length)
+        view_fact(view, label, "%s", text_string(text));
+    text_free(text);
+}
+
+void view_free(struct view *view)
+{
+    ARRAY_EACH(block, view->blocks) {
+        ARRAY_EACH(row, block->rows) {
+            ARRAY_EACH(cell, row->cells)
+                free(*cell);
+            ARRAY_FREE(row->cells);
+        }
+        ARRAY_FREE(block->rows);
+        free(block->heading);
+    }
+    ARRAY_FREE(view->blocks);
+    text_free(&view->title);
+}

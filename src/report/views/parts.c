@@ -1,0 +1,107 @@
+#include "report/views/parts.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const char *words(const json_t *root, const char *path)
+{
+    const char *text = json_string_value(figure_find(root, path));
+    return text ? text : "";
+}
+
+struct quantity shown(const json_t *root, const char *path, formatter *format)
+{
+    return has(root, path) ? format(number(root, path)) : (struct quantity){"-"};
+}
+
+void mention(struct text *list, const char *before, const json_t *root, const char *path,
+             formatter *format, const char *after)
+{
+    if (has(root, path))
+        text_join(list, ", ", "%s%s%s", before, shown(root, path, format).text, after);
+}
+
+void add_command(struct text *out, const json_t *words)
+{
+    size_t index;
+    const json_t *word;
+    json_array_foreach(words, index, word) {
+        text_add(out, index ? " " : "");
+        text_add_shell_word(out, json_is_string(word) ? json_string_value(word) : "");
+    }
+}
+
+static const char *reason_for(const json_t *document, const char *prefix, const char *path)
+{
+    char whole[128];
+    snprintf(whole, sizeof whole, "%s%s", prefix, path);
+    return json_get_text(json_object_get(document, "unavailable"), whole);
+}
+
+void view_unavailable(struct view *view, const json_t *document, const char *prefix,
+                      const struct wanted_figure *wanted, size_t count)
+{
+    for (size_t first = 0; first < count; first++) {
+        const char *reason = reason_for(document, prefix, wanted[first].path);
+        struct text labels = {0};
+        for (size_t i = 0; *reason && i < count; i++) {
+            if (strcmp(reason, reason_for(document, prefix, wanted[i].path)) != 0)
+                continue;
+            if (i < first)
+                break;
+            text_join(&labels, ", ", "%s", wanted[i].label);
+        }
+        if (labels.length)
+            text_printf(&labels, ": %s", reason);
+        view_take_fact(view, "Unavailable", &labels);
+    }
+}
+
+void view_notes(struct view *view, const json_t *document)
+{
+    size_t index;
+    const json_t *note;
+    json_array_foreach(json_object_get(document, "notes"), index, note)
+        view_fact(view, "Note", "%s", words(note, ""));
+}
+
+static void view_pairs(struct view *view, const char *label, json_t *object, const char *between)
+{
+    struct text list = {0};
+    const char *key;
+    json_t *value;
+    json_object_foreach(object, key, value)
+        text_join(&list, ", ", "%s%s%s", key, between, words(value, ""));
+    view_take_fact(view, label, &list);
+}
+
+static void view_file(struct view *view, const char *label, const json_t *file)
+{
+    if (json_is_object(file))
+        view_fact(view, label, "%s, SHA-256 %s", words(file, "path"), words(file, "sha256"));
+}
+
+void view_provenance(struct view *view, const json_t *provenance)
+{
+    struct text text = {0};
+    view_block(view, BLOCK_FACTS, "Provenance");
+    add_command(&text, json_object_get(provenance, "command"));
+    view_take_fact(view, "Command", &text);
+    view_fact(view, "Time", "%s to %s", words(provenance, "started_utc"),
+              *words(provenance, "ended_utc") ? words(provenance, "ended_utc") : "an unknown end");
+    view_pairs(view, "Labels", json_object_get(provenance, "labels"), "=");
+    view_file(view, "Executable", json_object_get(provenance, "executable"));
+    view_file(view, "Script", json_object_get(provenance, "script"));
+    size_t index;
+    const json_t *input;
+    json_array_foreach(json_object_get(provenance, "inputs"), index, input)
+        view_file(view, "Input", input);
+    if (*words(provenance, "git.revision"))
+        view_fact(view, "Git", "%s%s", words(provenance, "git.revision"),
+                  json_is_true(figure_find(provenance, "git.dirty")) ? ", with changes" : "");
+    view_fact(view, "Host", "%s, %s cores, Linux %s", words(provenance, "host.processor"),
+              shown(provenance, "host.cores", format_number).text,
+              words(provenance, "host.kernel"));
+    view_pairs(view, "Versions", json_object_get(provenance, "versions"), " ");
+    view_pairs(view, "Environment", json_object_get(provenance, "environment"), "=");
+}

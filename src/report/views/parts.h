@@ -1,0 +1,51 @@
+/* What the views of records are made from. A document may come from anyone, so none trusts it. */
+#ifndef ASSAY_REPORT_VIEWS_PARTS_H
+#define ASSAY_REPORT_VIEWS_PARTS_H
+
+#include "base/units.h"
+#include "record/figures.h"
+#include "report/view.h"
+
+typedef struct quantity formatter(double value);
+
+static inline bool has(const json_t *root, const char *path)
+{
+    return json_is_number(figure_find(root, path));
+}
+
+static inline double number(const json_t *root, const char *path)
+{
+    return json_number_value(figure_find(root, path));
+}
+
+/* "" unless it is a string. */
+const char *words(const json_t *root, const char *path);
+
+/* The figure as text; "-" if it is missing. */
+struct quantity shown(const json_t *root, const char *path, formatter *format);
+
+/* Joins "BEFORE figure AFTER" to a list, if the figure is there. */
+void mention(struct text *list, const char *before, const json_t *root, const char *path,
+             formatter *format, const char *after);
+
+void add_command(struct text *out, const json_t *words);
+
+/* Figures to explain if they are missing. */
+struct wanted_figure {
+    const char *path, *label;
+};
+
+/* One fact for each distinct reason, with the labels of the figures that share it. */
+void view_unavailable(struct view *view, const json_t *document, const char *prefix,
+                      const struct wanted_figure *wanted, size_t count);
+
+void view_notes(struct view *view, const json_t *document);
+void view_provenance(struct view *view, const json_t *provenance);
+
+/* run.c */
+void view_run(const json_t *document, bool in_full, struct view *view);
+
+/* devices.c: a block for each device that has sensors. */
+void view_devices(const json_t *document, struct view *view);
+
+#endif

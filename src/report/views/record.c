@@ -1,0 +1,41 @@
+/* What the views of all records have in common: the verdict first, and the record's place last. */
+#include <string.h>
+
+#include "base/macros.h"
+#include "report/views/parts.h"
+#include "report/views/views.h"
+
+static const struct {
+    const char *kind;
+    void (*build)(const json_t *document, bool in_full, struct view *view);
+} kinds[] = {
+    {"run", view_run},
+};
+
+static enum tone tone_of(const char *status)
+{
+    if (strcmp(status, "passed") == 0)
+        return TONE_GOOD;
+    return strcmp(status, "failed") == 0 || strcmp(status, "error") == 0 ? TONE_BAD : TONE_DOUBTFUL;
+}
+
+enum status view_record(const struct record *record, bool in_full, struct view *view,
+                        struct error *error)
+{
+    const json_t *document = record->document;
+    const char *kind = words(document, "kind");
+    for (size_t i = 0; i < LENGTH(kinds); i++) {
+        if (strcmp(kind, kinds[i].kind) != 0)
+            continue;
+        text_printf(&view->title, "assay %s: ", kind);
+        view->verdict = words(document, "status");
+        view->tone = tone_of(view->verdict);
+        kinds[i].build(document, in_full, view);
+        if (in_full)
+            view_provenance(view, json_object_get(document, "provenance"));
+        view_fact(view, "Record", "%s", record->path);
+        return STATUS_OK;
+    }
+    return FAIL(error, STATUS_BAD_INPUT, "update Assay, or use --format json",
+                "%s is of an unknown kind, '%s'", record->path, kind);
+}

@@ -1,0 +1,59 @@
+/* What the parts of a run's summary share. */
+#ifndef ASSAY_SUMMARY_AUDIT_H
+#define ASSAY_SUMMARY_AUDIT_H
+
+#include "analysis/diagnosis.h"
+#include "record/figures.h"
+#include "summary/device_time.h"
+#include "summary/phases.h"
+#include "summary/samples.h"
+
+/* A device that the program used. At least one of the two is there. */
+struct used_device {
+    const struct log_device *reported; /* by an agent */
+    const struct event_gpu *gpu;       /* known to the sensors */
+};
+
+struct audit {
+    struct run_log log;
+    struct run_totals totals;
+    struct device_time device_time;
+    struct run_samples samples;
+    ARRAY(struct used_device) devices;
+    struct figures root;
+    json_t *strings; /* owns what audit_text returns */
+
+    double wall_seconds;
+    struct span working; /* from when the launches got going to the last device work */
+    int64_t first_launch_ns, first_copy_ns;
+
+    /* Why a whole family of figures is missing; NULL if it isn't. */
+    const char *no_span, *no_phases, *no_counts, *no_graph_counts, *no_kernels;
+};
+
+/* A string that lives as long as the audit. */
+PRINTF_LIKE(2, 3) const char *audit_text(struct audit *audit, const char *format, ...);
+
+/* Adds a sentence to the record's notes. */
+PRINTF_LIKE(2, 3) void audit_note(struct audit *audit, const char *format, ...);
+
+static inline const char *either(const char *first, const char *second)
+{
+    return first ? first : second;
+}
+
+/* gpu_figures.c. The first comes before any figure is written. */
+bool audit_find_devices(struct audit *audit);
+void audit_write_devices(struct audit *audit);
+
+/* work_figures.c: launches, copies, waits, counters, digests and phases. */
+void audit_write_work(struct audit *audit);
+
+/* kernel_figures.c */
+bool audit_write_kernels(struct audit *audit);
+
+/* symptoms.c. The first comes before the samples are read. */
+void audit_find_working_span(struct audit *audit);
+void audit_write_diagnosis(struct audit *audit);
+
+#endif

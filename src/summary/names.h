@@ -1,0 +1,19 @@
+/* Numbers distinct names, in the order in which they are first met. */
+#ifndef ASSAY_SUMMARY_NAMES_H
+#define ASSAY_SUMMARY_NAMES_H
+
+#include "codec/json.h"
+
+/* All zeros is an empty one. */
+struct name_index {
+    json_t *numbers, *names;
+};
+
+/* The name's number, from 0; -1 if memory ran out. Names are kept as valid UTF-8. */
+long name_index_add(struct name_index *index, const char *name);
+
+size_t name_index_count(const struct name_index *index);
+const char *name_index_name(const struct name_index *index, size_t number);
+void name_index_free(struct name_index *index);
+
+#endif

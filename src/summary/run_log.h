@@ -1,0 +1,103 @@
+/* What one run's events.zst says, gathered in memory. Its size doesn't grow with the launches. */
+#ifndef ASSAY_SUMMARY_RUN_LOG_H
+#define ASSAY_SUMMARY_RUN_LOG_H
+
+#include "analysis/windows.h"
+#include "event/event.h"
+#include "summary/names.h"
+
+#define NO_NAME (-1L)
+
+struct log_counter {
+    long name; /* NO_NAME for simulated seconds */
+    double total;
+};
+
+struct log_scope {
+    long name;
+    uint16_t parent, depth;
+    bool audited;   /* inside --range, or anywhere without one */
+    bool recursive; /* its phase is open further out too */
+    int64_t totals[TALLY_COUNT];
+    ARRAY(struct log_counter) counters;
+};
+
+struct log_process {
+    ARRAY(long) names; /* its numbers for names to the log's */
+    ARRAY(struct log_scope) scopes;
+    ARRAY(struct event_digest) digests;
+    uint8_t devices[EVENT_MAX_DEVICES]; /* its indices to the log's, plus one */
+    struct event_progress progress;
+    bool hooked;
+    unsigned unfinished_ranges;
+    struct event_range_edge opening, last_edge;
+};
+
+struct log_device {
+    struct event_device event;
+    long name;
+    unsigned processes;
+};
+
+/* All the launches and waits up to a checkpoint. */
+struct log_pace {
+    int64_t time_ns, launches, wait_ns;
+};
+
+struct log_range {
+    struct windows windows;
+    int64_t cpu_ns;      /* of the processes that marked it */
+    uint64_t peak_bytes; /* of the largest of them */
+    bool cut_short;      /* a process ended inside it */
+};
+
+/* All zeros is an empty log. */
+struct run_log {
+    struct event_run_start start;
+    struct event_run_end end;
+    bool started, ended;
+    int64_t last_ns; /* the latest time that any event mentions */
+    long range_name; /* NO_NAME without --range */
+    struct name_index names;
+    ARRAY(struct log_process) processes;
+    ARRAY(struct log_device) devices;
+    ARRAY(struct log_pace) pace;
+    struct log_pace pace_now;
+    struct log_range range;
+    json_t *notices[NOTICE_RIVAL + 1]; /* the distinct texts of each kind, as an object's keys */
+    json_t *versions;
+    uint64_t lost_activities;
+    bool cuda_hooked;
+    bool failed; /* memory ran out */
+};
+
+/* Events that make no sense are passed over: a record may come from anyone. */
+struct event_sink run_log_sink(struct run_log *log);
+
+/* Call once, after the last event. Without --range, the whole run becomes the one window. */
+void run_log_finish(struct run_log *log);
+
+void run_log_free(struct run_log *log);
+
+/* The process that sent an event, or NULL. */
+struct log_process *run_log_process(const struct run_log *log, uint32_t number);
+
+/* The first text of a kind of notice, or NULL. */
+const char *run_log_notice(const struct run_log *log, enum notice kind);
+
+/* Keeps the most exact of a component's versions, or all of them if they disagree. */
+void run_log_add_version(struct run_log *log, const char *component, const char *version);
+
+/* Times in a record are bounded, so that no sum of them overflows. */
+static inline bool is_sane_time(int64_t ns)
+{
+    return ns >= 0 && ns < INT64_MAX / 8;
+}
+
+/* Totals wrap rather than overflow; only a forged record could get that far. */
+static inline void add_total(int64_t *total, int64_t amount)
+{
+    *total = (int64_t)((uint64_t)*total + (uint64_t)amount);
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* Figures from raw data, for any kind of record. Measuring and verifying share this code. */
+#ifndef ASSAY_SUMMARY_SUMMARY_H
+#define ASSAY_SUMMARY_SUMMARY_H
+
+#include "record/record.h"
+
+/* Replaces the record's document, in memory, by one computed from its raw data. */
+enum status summary_refresh(struct record *record, struct error *error);
+
+/* Opens a record. One that was never finished gets the figures of the raw data that it has. */
+enum status summary_open(const char *path, struct record *record, struct error *error);
+
+/*
+ * A new document about a record: `result` is "verified", "damaged" or "unsealed", `problems` says
+ * what doesn't match, and `revised` lists the figures that only newer formulas changed.
+ */
+enum status summary_verify(const struct record *record, json_t **verdict, struct error *error);
+
+#endif
