@@ -31,6 +31,8 @@ void tally_work(scope_id scope, const struct work *work)
     atomic_store_explicit(&board->last_work_ns, now_ns, memory_order_relaxed);
 }
 
+static _Thread_local int64_t wait_began_ns;
+
 void tally_wait_begin(scope_id scope, enum tally kind)
 {
     struct board *board = channel_board();
@@ -40,13 +42,19 @@ void tally_wait_begin(scope_id scope, enum tally kind)
         set_once(&board->first_copy_ns, now_ns);
     atomic_fetch_add_explicit(&tallies[TALLY_WAITS], 1, memory_order_relaxed);
     stopwatch_start(&tallies[kind], now_ns);
+    wait_began_ns = now_ns;
 }
 
 void tally_wait_end(scope_id scope, enum tally kind)
 {
     struct board *board = channel_board();
     const int64_t now_ns = clock_now_ns();
-    stopwatch_stop(&board->scopes[scope].tallies[kind], now_ns);
+    _Atomic uint64_t *tallies = board->scopes[scope].tallies;
+    stopwatch_stop(&tallies[kind], now_ns);
+    if (!atomic_load_explicit(&board->first_work_ns, memory_order_relaxed)) {
+        tallies[TALLY_EARLY_WAITS]++;
+        tallies[TALLY_EARLY_WAIT_NS] += (uint64_t)(now_ns - wait_began_ns);
+    }
     atomic_store_explicit(&board->last_work_ns, now_ns, memory_order_relaxed);
 }
 

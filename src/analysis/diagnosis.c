@@ -1,5 +1,7 @@
 #include "analysis/diagnosis.h"
 
+#include <ctype.h>
+
 #include "base/macros.h"
 #include "base/units.h"
 
@@ -41,6 +43,16 @@ static bool is_copy_bound(const struct symptoms *s)
     return s->launches == 0 || seconds >= COPY_BOUND * s->copying_seconds;
 }
 
+/* `words` begin with a capital. */
+static void conclude(struct diagnosis *out, const char *kind, const char *words)
+{
+    out->kind = kind;
+    if (out->text.length)
+        text_printf(&out->text, "After that it is %c%s: ", tolower(words[0]), words + 1);
+    else
+        text_printf(&out->text, "%s: ", words);
+}
+
 static void say_busy(const struct symptoms *s, struct text *text)
 {
     if (s->busy_source != BUSY_UNKNOWN)
@@ -52,8 +64,9 @@ static void say_busy(const struct symptoms *s, struct text *text)
 
 static void say_waits(const struct symptoms *s, struct text *text)
 {
-    text_printf(text, "the host waited %s times, for %s of the %s of work",
-                format_number(s->waits).text, share(s->wait_seconds, s->working_seconds).text,
+    text_printf(text, "the host waited %s time%s, for %s of the %s of work",
+                format_number(s->waits).text, s->waits == 1 ? "" : "s",
+                share(s->wait_seconds, s->working_seconds).text,
                 format_seconds(s->working_seconds).text);
     say_busy(s, text);
 }
@@ -69,11 +82,8 @@ static void say_launches(const struct symptoms *s, struct text *text)
 
 static void copy_bound(const struct symptoms *s, struct diagnosis *out)
 {
-    out->kind = "copy-bound";
-    if (s->launches == 0)
-        text_add(&out->text, "Copy-bound: the program launched nothing, and ");
-    else
-        text_add(&out->text, "Copy-bound: ");
+    conclude(out, "copy-bound", "Copy-bound");
+    text_add(&out->text, s->launches == 0 ? "the program launched nothing, and " : "");
     text_printf(&out->text,
                 "copies took %s%s of the %s of work, and moved %s between host and device. Copy "
                 "less, use pinned memory, or overlap copies with kernels.",
@@ -84,17 +94,18 @@ static void copy_bound(const struct symptoms *s, struct diagnosis *out)
 
 static void device_bound(const struct symptoms *s, struct diagnosis *out)
 {
-    out->kind = "device-bound";
-    text_add(&out->text, "Device-bound: ");
+    conclude(out, "device-bound", "Device-bound");
     (s->waits > 0 ? say_waits : say_launches)(s, &out->text);
+    if (s->trailing_seconds >= s->working_seconds / 20)
+        text_printf(&out->text, "The device was still at work for %s after the phase closed. ",
+                    format_seconds(s->trailing_seconds).text);
     text_add(&out->text, "Only faster or fewer kernels will help.");
 }
 
 static void stalled(const struct symptoms *s, struct diagnosis *out)
 {
-    out->kind = "stalled-on-waits";
+    conclude(out, "stalled-on-waits", "Stalled on waits");
     out->phase = s->waiting_phase;
-    text_add(&out->text, "Stalled on waits: ");
     say_waits(s, &out->text);
     if (s->waiting_phase)
         text_printf(&out->text, "The phase '%s' has %s of the waiting. ", s->waiting_phase,
@@ -104,16 +115,17 @@ static void stalled(const struct symptoms *s, struct diagnosis *out)
 
 static void launch_bound(const struct symptoms *s, struct diagnosis *out)
 {
-    out->kind = "launch-bound";
-    text_add(&out->text, "Launch-bound: ");
+    conclude(out, "launch-bound", "Launch-bound");
     say_launches(s, &out->text);
+    if (s->wait_seconds >= s->working_seconds / 20)
+        text_printf(&out->text, "It also waited %s times, for %s of the time. ",
+                    format_number(s->waits).text, share(s->wait_seconds, s->working_seconds).text);
     text_add(&out->text, "Fuse kernels, use larger batches, or capture a graph.");
 }
 
 static void host_bound(const struct symptoms *s, struct diagnosis *out)
 {
-    out->kind = "host-bound";
-    text_add(&out->text, "Host-bound: ");
+    conclude(out, "host-bound", "Host-bound");
     say_launches(s, &out->text);
     text_printf(&out->text, "It waited for only %s of the time, so profile the host's own code.",
                 share(s->wait_seconds, s->working_seconds).text);
@@ -122,10 +134,11 @@ static void host_bound(const struct symptoms *s, struct diagnosis *out)
 static void diagnose_work(const struct symptoms *s, struct diagnosis *out)
 {
     const double wait_share = s->wait_seconds / s->working_seconds;
-    const bool device_is_busy =
-        s->busy_source == BUSY_UNKNOWN
-            ? wait_share >= DEVICE_BOUND && s->wait_seconds >= s->waits * LONG_WAIT_SECONDS
-            : s->busy_share >= DEVICE_BOUND;
+    const double behind_seconds = s->wait_seconds + s->trailing_seconds;
+    const bool device_is_busy = s->busy_source == BUSY_UNKNOWN
+                                    ? behind_seconds >= DEVICE_BOUND * s->working_seconds &&
+                                          behind_seconds >= MAX(s->waits, 1) * LONG_WAIT_SECONDS
+                                    : s->busy_share >= DEVICE_BOUND;
     if (is_copy_bound(s))
         copy_bound(s, out);
     else if (device_is_busy)
@@ -154,7 +167,7 @@ struct diagnosis diagnose(const struct symptoms *symptoms)
     if (mostly_startup)
         text_printf(&out.text,
                     "Mostly start-up: %s of the %s passed before the device work got going; "
-                    "--range leaves that out. The rest is this. ",
+                    "--range leaves that out.  ",
                     format_seconds(s.startup_seconds).text, format_seconds(s.wall_seconds).text);
     diagnose_work(&s, &out);
     if (mostly_startup)

@@ -13,7 +13,8 @@ struct symptoms {
     double copying_seconds; /* the same span, but from the first copy if that came earlier */
     double launches;        /* calls that launch: a whole graph is one */
     double waits, wait_seconds;
-    double link_bytes; /* between host and device */
+    double trailing_seconds; /* in which the device was still at work after a range had closed */
+    double link_bytes;       /* between host and device */
     double blocking_bytes, copy_wait_seconds;
     enum busy_source busy_source;
     double busy_share;          /* of the working time, in which a kernel ran */

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
+enum { NEIGHBOURS = 3 };
+
 void energy_add_reading(struct energy_series *series, int64_t time_ns, uint64_t millijoules)
 {
     const struct energy_tick *last =
@@ -21,16 +23,22 @@ static int ascending(const void *a, const void *b)
     return THREE_WAY(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-/* Cards differ. Sparse readings make it look longer than it is, hence a low quantile. */
+static int64_t spacing_ns(const struct energy_series *series, size_t index)
+{
+    return series->ticks.items[index].seen_ns - series->ticks.items[index - 1].seen_ns;
+}
+
+/* Cards differ. Sparse readings make it look longer than it is, so it is taken from close ones. */
 static int64_t find_period_ns(const struct energy_series *series)
 {
-    int64_t spacings[64];
+    int64_t spacings[64], total_ns = 0, usual = 0;
     size_t count = 0;
-    const size_t stride = series->ticks.count / LENGTH(spacings) + 1;
-    for (size_t i = 2; i < series->ticks.count && count < LENGTH(spacings); i += stride)
-        spacings[count++] = series->ticks.items[i].seen_ns - series->ticks.items[i - 1].seen_ns;
+    for (size_t i = 2; i < series->ticks.count && count < LENGTH(spacings); i++)
+        spacings[count++] = spacing_ns(series, i);
     qsort(spacings, count, sizeof *spacings, ascending);
-    return count ? spacings[count / 3] : 0;
+    for (size_t i = 0; i < count && spacings[i] <= 2 * spacings[count / 3]; i++, usual++)
+        total_ns += spacings[i];
+    return usual ? total_ns / usual : 0;
 }
 
 struct curve {
@@ -38,10 +46,38 @@ struct curve {
     int64_t period_ns;
 };
 
-static int64_t tick_time_ns(const struct curve *curve, size_t index)
+/* Whether the readings were close enough to see that this tick is the one after the last. */
+static bool follows_directly(const struct curve *curve, size_t index)
+{
+    const struct energy_series *series = curve->series;
+    if (!index || index >= series->ticks.count)
+        return false;
+    return series->ticks.items[index].unseen_ns < curve->period_ns &&
+           (index == 1 ||
+            llabs(spacing_ns(series, index) - curve->period_ns) < curve->period_ns / 2);
+}
+
+static int64_t rough_time_ns(const struct curve *curve, size_t index)
 {
     const struct energy_tick *tick = &curve->series->ticks.items[index];
     return tick->seen_ns - MIN(tick->unseen_ns, curve->period_ns) / 2;
+}
+
+/* Ticks are evenly spaced, so each neighbour is one more witness to when this one came. */
+static int64_t tick_time_ns(const struct curve *curve, size_t index)
+{
+    size_t first = index, last = index;
+    while (index - first < NEIGHBOURS && follows_directly(curve, first))
+        first--;
+    while (last - index < NEIGHBOURS && follows_directly(curve, last + 1))
+        last++;
+    first += first == 0 && last > 0; /* nothing is known of when the first value came */
+    const int64_t rough_ns = rough_time_ns(curve, index);
+    int64_t correction_ns = 0;
+    for (size_t i = first; i <= last; i++)
+        correction_ns +=
+            rough_time_ns(curve, i) - ((int64_t)i - (int64_t)index) * curve->period_ns - rough_ns;
+    return rough_ns + correction_ns / (int64_t)(last - first + 1);
 }
 
 struct point {

@@ -48,7 +48,7 @@ static void *open_under(const char *root, const char *folder, int newest_major)
     return library;
 }
 
-static void *search(int newest_major)
+static void *search(int newest_major, bool *brought)
 {
     struct clues *clues = calloc(1, sizeof *clues);
     if (!clues)
@@ -60,6 +60,7 @@ static void *search(int newest_major)
     for (size_t i = 0; !library && *clues->site_packages && i < LENGTH(wheel_folders); i++)
         library = open_under(clues->site_packages, wheel_folders[i], newest_major);
     free(clues);
+    *brought = library != NULL;
 
     if (!library)
         library = open_under("", "", newest_major);
@@ -87,7 +88,7 @@ enum status cupti_open(struct cupti *cupti, const char *chosen, int driver_versi
     } else if (major < OLDEST_MAJOR) {
         return FAIL(error, STATUS_UNAVAILABLE, "update it to CUDA 12 or later",
                     "the driver is for CUDA %d", major);
-    } else if (!(library = search(major))) {
+    } else if (!(library = search(major, &cupti->brought))) {
         return FAIL(error, STATUS_UNAVAILABLE, remedy, "no CUPTI for CUDA %d was found", major);
     }
     cupti->path = library_path(library);

@@ -3,6 +3,7 @@
 #define ASSAY_DRIVER_CUPTI_H
 
 #include <cupti.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -37,6 +38,7 @@ struct cupti {
     CUptiResult (*subscribe_named)(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                                    void *data, struct cupti_subscriber_names *names);
     const char *path;
+    bool brought; /* by the program, so it knows every call that the program can make */
 };
 
 /*

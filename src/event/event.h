@@ -128,6 +128,8 @@ enum tally {
     TALLY_SYNC_WAIT_NS,
     TALLY_COPY_WAIT_NS,
     TALLY_BLOCKING_BYTES, /* moved by the copies that the host waited for */
+    TALLY_EARLY_WAITS,    /* those of the waits that ended before the process's first launch */
+    TALLY_EARLY_WAIT_NS,
     TALLY_COUNT
 };
 

@@ -1,10 +1,12 @@
 #include "jobs/doctor.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 #include "driver/opencl.h"
 #include "sensor/gpu.h"
+#include "sensor/rivals.h"
 #include "supervise/installation.h"
 
 #if ASSAY_HAVE_CUPTI
@@ -63,10 +65,10 @@ static enum status describe_cuda(int *version, struct text *detail, struct error
 
 static enum status describe_cupti(int version, struct text *detail, struct error *error)
 {
-    const char *holder = getenv("CUDA_INJECTION64_PATH");
-    if (holder && *holder && !ends_with(holder, PART_AGENT))
-        return FAIL(error, STATUS_UNAVAILABLE, "unset CUDA_INJECTION64_PATH", "CUPTI is held by %s",
-                    holder);
+    const char *holder = rival_of_command(NULL, environ);
+    if (holder)
+        return FAIL(error, STATUS_UNAVAILABLE, "run outside it, with CUDA_INJECTION64_PATH unset",
+                    "CUPTI is held by %s", holder);
     if (!version)
         return FAIL(error, STATUS_UNAVAILABLE, "", "it needs the CUDA driver");
     struct cupti cupti;

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/macros.h"
+#include "sensor/rivals.h"
 
 /* A component is loaded if a mapped file's path holds `mark`. */
 static const struct component {
@@ -31,14 +32,6 @@ static const struct component {
     {"cusolver", "/libcusolver.so", "nvidia_cusolver"},
     {"nccl", "/libnccl.so", "nvidia_nccl"},
     {"nvidia_driver", "/libcuda.so", NULL},
-};
-
-static const struct {
-    const char *mark, *name;
-} rivals[] = {
-    {"/libcuda-injection.so", "Nsight Compute (ncu)"},
-    {"/libToolsInjection64.so", "Nsight Systems (nsys)"},
-    {"/libsanitizer-collection.so", "compute-sanitizer"},
 };
 
 /* True the first time that it is given this name and place. */
@@ -121,10 +114,9 @@ void survey_path(struct library_survey *survey, const char *path)
         if (strstr(path, components[i].mark))
             survey_component(survey, &components[i], path);
     }
-    for (size_t i = 0; i < LENGTH(rivals); i++) {
-        if (strstr(path, rivals[i].mark) && is_new(survey, rivals[i].name, "", 0))
-            event_emit_notice(survey->sink, NOTICE_RIVAL, rivals[i].name);
-    }
+    const char *rival = rival_of_library(path);
+    if (rival && is_new(survey, rival, "", 0))
+        event_emit_notice(survey->sink, NOTICE_RIVAL, rival);
 }
 
 void survey_process(struct library_survey *survey, pid_t pid)

@@ -145,7 +145,8 @@ static struct joules write_power(const struct device_writer *writer)
     figure_real(&group, "mean_watts",
                 joules.missing ? statistic_mean(milliwatts) / 1000 : energy.mean_watts,
                 joules.missing ? no_power : NULL);
-    figure_real(&group, "max_watts", (double)milliwatts->most / 1000, no_power);
+    figure_real(&group, "max_watts", MAX((double)milliwatts->most / 1000, energy.mean_watts),
+                no_power);
     figure_real(&group, "limit_watts", gpu ? gpu->power_limit_mw / 1000.0 : 0,
                 gpu && gpu->power_limit_mw ? NULL
                                            : either(writer->no_sensors, "NVML doesn't give it"));

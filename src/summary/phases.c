@@ -30,20 +30,17 @@ static bool charge(struct phase_totals *phase, const struct log_scope *scope)
     return true;
 }
 
-static void count_entries(struct phase_totals *phase, const struct log_process *process,
-                          const struct log_scope *scope)
+static void count_entries(struct phase_totals *phase, const struct log_scope *scope)
 {
-    unsigned depth = 0;
-    FOR_CHARGED_SCOPES(outer, process, scope->parent)
-    depth++;
-    if (!phase->seen || (scope->totals[TALLY_ENTRIES] && depth < phase->depth))
-        phase->depth = depth;
-    phase->seen = true;
+    if (!scope->recursive &&
+        scope->totals[TALLY_ENTRIES] > (phase->home ? phase->home->totals[TALLY_ENTRIES] : 0))
+        phase->home = scope;
     add_total(&phase->tallies[TALLY_ENTRIES], scope->totals[TALLY_ENTRIES]);
     if (!scope->recursive)
         add_total(&phase->tallies[TALLY_HOST_NS], scope->totals[TALLY_HOST_NS]);
     add_total(&phase->own_wait_ns, scope->totals[TALLY_SYNC_WAIT_NS]);
     add_total(&phase->own_wait_ns, scope->totals[TALLY_COPY_WAIT_NS]);
+    add_total(&phase->own_early_wait_ns, scope->totals[TALLY_EARLY_WAIT_NS]);
 }
 
 bool run_totals_add_up(const struct run_log *log, struct run_totals *totals)
@@ -58,9 +55,9 @@ bool run_totals_add_up(const struct run_log *log, struct run_totals *totals)
                 continue;
             fits = charge(&totals->whole, scope);
             if (i)
-                count_entries(&phases[scope->name], process, scope);
+                count_entries(&phases[scope->name], scope);
             FOR_CHARGED_SCOPES(outer, process, i)
-            fits = fits && charge(&phases[process->scopes.items[outer].name], scope);
+                fits = fits && charge(&phases[process->scopes.items[outer].name], scope);
         }
     }
     return fits;

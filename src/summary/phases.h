@@ -6,10 +6,10 @@
 
 /* A phase includes the phases inside it. */
 struct phase_totals {
-    bool seen;
+    const struct log_scope *home; /* where it was opened most often; it is listed there */
     int64_t tallies[TALLY_COUNT];
-    int64_t own_wait_ns; /* with no other phase inside */
-    unsigned depth;      /* the least at which it was opened, from 0 */
+    int64_t own_wait_ns, own_early_wait_ns; /* with no other phase inside */
+
     ARRAY(struct log_counter) counters;
 };
 

@@ -239,8 +239,8 @@ static void write_status(struct audit *audit, bool whole)
         audit_note(audit, "%s", remark);
     json_object_foreach(log->notices[NOTICE_RIVAL], remark, unused)
         audit_note(audit,
-                   "Another profiler is in the program: %s. It slows the program, and may "
-                   "have taken its NVTX ranges.",
+                   "Another profiler is in the program: %s. It may slow the program and take its "
+                   "NVTX ranges. If it refuses to start, use --no-agent.",
                    remark);
 }
 

@@ -64,9 +64,12 @@ static void find_waiting_phase(const struct audit *audit, struct symptoms *sympt
 {
     int64_t most_ns = 0, in_phases_ns = 0;
     ARRAY_EACH(phase, audit->totals.phases) {
-        add_total(&in_phases_ns, phase->own_wait_ns);
-        if (phase->own_wait_ns > most_ns) {
-            most_ns = phase->own_wait_ns;
+        int64_t wait_ns = phase->own_wait_ns;
+        if (audit->log.range_name == NO_NAME)
+            add_total(&wait_ns, -phase->own_early_wait_ns);
+        add_total(&in_phases_ns, wait_ns);
+        if (wait_ns > most_ns) {
+            most_ns = wait_ns;
             symptoms->waiting_phase =
                 name_index_name(&audit->log.names, (size_t)(phase - audit->totals.phases.items));
         }
@@ -96,6 +99,12 @@ static struct symptoms gather(const struct audit *audit)
         symptoms.working_seconds = ns_seconds(MAX(working.end_ns - working.begin_ns, 1));
         symptoms.copying_seconds =
             ns_seconds(working.end_ns - earliest(working.begin_ns, audit->first_copy_ns));
+        symptoms.waits -= (double)tallies[TALLY_EARLY_WAITS];
+        symptoms.wait_seconds -= ns_seconds(tallies[TALLY_EARLY_WAIT_NS]);
+    } else {
+        const int64_t host_ns =
+            audit->totals.phases.items[audit->log.range_name].tallies[TALLY_HOST_NS];
+        symptoms.trailing_seconds = MAX(audit->wall_seconds - ns_seconds(host_ns), 0);
     }
     find_busy_share(audit, &symptoms);
     find_waiting_phase(audit, &symptoms);

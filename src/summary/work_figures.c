@@ -83,7 +83,7 @@ static void write_digests(struct audit *audit)
     }
 }
 
-static void write_phase(struct audit *audit, size_t name)
+static void write_phase(struct audit *audit, size_t name, int depth)
 {
     const struct phase_totals *phase = &audit->totals.phases.items[name];
     const struct phase_device_time *on_device = &audit->device_time.phases.items[name];
@@ -91,7 +91,7 @@ static void write_phase(struct audit *audit, size_t name)
     const char *missing = audit->no_counts;
     const struct figures item =
         figures_item(&audit->root, "phases", name_index_name(&audit->log.names, name));
-    figure_integer(&item, "depth", phase->depth, NULL);
+    figure_integer(&item, "depth", depth, NULL);
     figure_integer(&item, "count", tallies[TALLY_ENTRIES], NULL);
     figure_real(&item, "host_seconds", ns_seconds(tallies[TALLY_HOST_NS]), NULL);
     figure_integer(&item, "launches", tallies[TALLY_LAUNCHES], missing);
@@ -105,20 +105,17 @@ static void write_phase(struct audit *audit, size_t name)
     write_counters(audit, &item, phase, NULL);
 }
 
-/* Each phase follows the one in which it was first opened. */
 static void write_phases_inside(struct audit *audit, const struct log_process *process,
-                                size_t parent)
+                                size_t parent, int depth)
 {
     for (size_t i = parent + 1; i < process->scopes.count; i++) {
         const struct log_scope *scope = &process->scopes.items[i];
         if (scope->parent != parent)
             continue;
-        struct phase_totals *phase = &audit->totals.phases.items[scope->name];
-        if (scope->audited && phase->seen && scope->totals[TALLY_ENTRIES]) {
-            phase->seen = false;
-            write_phase(audit, (size_t)scope->name);
-        }
-        write_phases_inside(audit, process, i);
+        const bool at_home = audit->totals.phases.items[scope->name].home == scope;
+        if (at_home)
+            write_phase(audit, (size_t)scope->name, depth);
+        write_phases_inside(audit, process, i, depth + at_home);
     }
 }
 
@@ -137,5 +134,5 @@ void audit_write_work(struct audit *audit)
     write_counters(audit, &audit->root, &audit->totals.whole, &audit->wall_seconds);
     figures_list(&audit->root, "phases");
     ARRAY_EACH(process, audit->log.processes)
-        write_phases_inside(audit, process, 0);
+        write_phases_inside(audit, process, 0, 0);
 }

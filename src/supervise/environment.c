@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "event/board.h"
-#include "supervise/installation.h"
+#include "sensor/rivals.h"
 
 static void append(struct environment *environment, char *variable)
 {
@@ -53,17 +53,7 @@ void environment_set(struct environment *environment, const char *name, const ch
         append(environment, replacement);
 }
 
-/* Takes a hook that is free, or that an outer Assay holds. Otherwise gives its holder. */
-static const char *claim(struct environment *environment, const char *name, const char *agent_path)
-{
-    const char *holder = environment_get(environment, name);
-    if (holder && *holder && !ends_with(holder, PART_AGENT))
-        return holder;
-    environment_set(environment, name, agent_path);
-    return NULL;
-}
-
-const char *environment_add_agent(struct environment *environment,
+const char *environment_add_agent(struct environment *environment, char *const *words,
                                   const struct agent_settings *settings)
 {
     environment_set(environment, ENV_SOCKET, settings->socket_name);
@@ -81,10 +71,12 @@ const char *environment_add_agent(struct environment *environment,
         free(all);
     }
 
-    const char *nvtx_holder = claim(environment, "NVTX_INJECTION64_PATH", settings->agent_path);
-    const char *cuda_holder =
-        ASSAY_HAVE_CUPTI ? claim(environment, "CUDA_INJECTION64_PATH", settings->agent_path) : NULL;
-    return cuda_holder ? cuda_holder : nvtx_holder;
+    const char *rival = rival_of_command(words, environment->variables.items);
+    if (!rival)
+        environment_set(environment, "NVTX_INJECTION64_PATH", settings->agent_path);
+    if (!rival && ASSAY_HAVE_CUPTI)
+        environment_set(environment, "CUDA_INJECTION64_PATH", settings->agent_path);
+    return rival;
 }
 
 void environment_free(struct environment *environment)

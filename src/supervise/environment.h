@@ -23,8 +23,8 @@ struct agent_settings {
     bool kernels;
 };
 
-/* Gives the library of another tool that has CUDA's hook already and keeps it, or NULL. */
-const char *environment_add_agent(struct environment *environment,
+/* Another profiler keeps the CUDA and NVTX hooks. Gives its name if there is one, or NULL. */
+const char *environment_add_agent(struct environment *environment, char *const *words,
                                   const struct agent_settings *settings);
 
 void environment_free(struct environment *environment);

@@ -5,10 +5,13 @@
 #include "base/clock.h"
 #include "event/event.h"
 
-/* Short runs and ranges are sampled closely, and the rest of a long run sparsely. */
+/*
+ * Short runs and ranges are sampled closely, and the rest of a long run sparsely. Neither interval
+ * divides a sensor's period, so the samples fall at every stage of it.
+ */
 static inline int64_t sampling_interval_ns(int64_t elapsed_ns, bool closely)
 {
-    return closely || elapsed_ns < 10 * SECOND ? 50 * MILLISECOND : 250 * MILLISECOND;
+    return closely || elapsed_ns < 10 * SECOND ? 37 * MILLISECOND : 237 * MILLISECOND;
 }
 
 struct gpu_sampler;

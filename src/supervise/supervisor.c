@@ -247,7 +247,9 @@ static enum status launch(struct watch *watch, struct error *error)
                                             options->range, options->cupti, options->kernels};
     struct environment environment;
     environment_copy(&environment, environ);
-    const char *rival = options->no_agent ? NULL : environment_add_agent(&environment, &settings);
+    const char *rival = options->no_agent
+                            ? NULL
+                            : environment_add_agent(&environment, watch->program->words, &settings);
     const struct launch request = {watch->program->words, environment.variables.items, NULL, false};
     enum status status = environment.failed
                              ? FAIL_NO_MEMORY(error)

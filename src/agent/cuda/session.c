@@ -138,6 +138,13 @@ static bool open_libraries(void)
             cupti.version(&version);
             snprintf(text, sizeof text, "%u", version);
             channel_version("cupti", text);
+            /* Versions are small numbers up to CUDA 12, and like 130001 from then on. */
+            const uint32_t major = MAX(version / 10000, 12);
+            if (!cupti.brought && (int)major < driver_version / 1000)
+                channel_notice(NOTICE_REMARK,
+                               "This CUPTI is for CUDA %u. If the program was built with a later "
+                               "CUDA, some of its waits and copies went unseen.",
+                               major);
             return true;
         }
     }
