@@ -1,4 +1,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+add_subdirectory(unit)
+add_subdirectory(programs)
+add_subdirectory(standins)
 if(ASSAY_HAVE_NVCC)
   add_subdirectory(gpu)
 endif()

@@ -1,0 +1,15 @@
+# `truth` does what its arguments say, so that a test knows what an audit of it must find.
+
+add_library(truth_steps STATIC steps.c host_steps.c mark_steps.c)
+target_include_directories(truth_steps PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(truth_steps PUBLIC assay_marks Threads::Threads)
+
+find_package(OpenCL REQUIRED)
+add_executable(truth truth.c opencl_steps.c)
+target_link_libraries(truth PRIVATE truth_steps OpenCL::OpenCL)
+
+if(CUDA_INCLUDE_DIR AND EXISTS "${CUDA_INCLUDE_DIR}/nvtx3/nvToolsExt.h")
+  target_sources(truth PRIVATE nvtx_steps.c)
+  target_include_directories(truth SYSTEM PRIVATE "${CUDA_INCLUDE_DIR}")
+  target_compile_definitions(truth PRIVATE TRUTH_HAS_NVTX)
+endif()

@@ -1,0 +1,37 @@
+# Stand-ins for NVIDIA's libraries, for faults that hardware won't produce on demand. Tests put
+# their folder first in LD_LIBRARY_PATH.
+
+function(add_standin name version source)
+  add_library(standin-${name} SHARED ${source})
+  set_target_properties(standin-${name} PROPERTIES
+    OUTPUT_NAME ${name} SOVERSION ${version} C_VISIBILITY_PRESET default
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/standins/lib")
+  # They have the vendor's signatures, and use few of the parameters.
+  target_compile_options(standin-${name} PRIVATE -Wno-missing-prototypes -Wno-unused-parameter)
+  target_link_libraries(standin-${name} PRIVATE assay_settings)
+endfunction()
+
+add_standin(nvidia-ml 1 nvml.c)
+
+if(ASSAY_HAVE_CUPTI)
+  add_standin(cuda 1 cuda.c)
+  add_standin(cupti 13 cupti.c)
+  target_link_libraries(standin-cupti PRIVATE standin-cuda)
+
+  add_library(standin-profiler MODULE profiler.c)
+  set_target_properties(standin-profiler PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/standins/lib")
+  target_link_libraries(standin-profiler PRIVATE assay_settings standin-cupti)
+
+  # One program per way of reaching CUPTI: not linked to it, bound at start, bound at first call.
+  foreach(binding none now lazy)
+    set(target standin-client-${binding})
+    add_executable(${target} client.c)
+    target_link_libraries(${target} PRIVATE truth_steps assay_settings standin-cuda)
+    if(NOT binding STREQUAL none)
+      target_compile_definitions(${target} PRIVATE CLIENT_LINKS_CUPTI)
+      target_link_libraries(${target} PRIVATE standin-cupti)
+      target_link_options(${target} PRIVATE "LINKER:-z,relro,-z,${binding}")
+    endif()
+  endforeach()
+endif()

@@ -1,0 +1,193 @@
+/*
+ * A stand-in for libnvidia-ml.so.1. GPU N draws 100 (N + 1) W, is 30 + 20 N percent busy, runs at
+ * 1000 + 100 N MHz and 50 + N degrees, and gives each process (N + 1) GiB.
+ *
+ *   STANDIN_NVML_ERROR   the result of nvmlInit
+ *   STANDIN_MISSING      sensors that are not supported, of: energy power instant utilisation
+ *                        temperature clocks throttling processes
+ *   STANDIN_FLAKY        sensors that fail in every third sample
+ *   STANDIN_UTILISATION  every GPU's utilisation
+ *   STANDIN_THROTTLE     the mask of clock reasons
+ *   STANDIN_RESET_AFTER  the energy counter starts again after this many samples
+ *   STANDIN_FOREIGN      a GPU that another user's process is on too
+ *   STANDIN_PIDS         how a container hides processes: host, one, empty or zero-bytes
+ */
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "driver/nvml.h"
+#include "machine.h"
+
+#define GIB ((uint64_t)1 << 30)
+#define TICK_NS (100 * MILLISECOND)
+
+/* Above Linux's highest process id. */
+enum { HOST_PID_OFFSET = 5000000, FOREIGN_PID = 9999999 };
+enum { NVML_UNKNOWN = 999, IDLE_REASON = 1 };
+
+static struct nvml_device {
+    unsigned index;
+    long samples;
+} gpus[GPU_COUNT];
+
+static int result_of(nvml_device gpu, const char *sensor)
+{
+    if (strstr(setting("STANDIN_MISSING"), sensor))
+        return NVML_NOT_SUPPORTED;
+    const bool fails = strstr(setting("STANDIN_FLAKY"), sensor) && gpu->samples % 3 == 2;
+    return fails ? NVML_UNKNOWN : NVML_OK;
+}
+
+/* A failed call leaves rubbish, which must not reach a figure. */
+static int answer(nvml_device gpu, const char *sensor, unsigned value, unsigned *out)
+{
+    const int result = result_of(gpu, sensor);
+    *out = result ? 0xdeadbeef : value;
+    return result;
+}
+
+static unsigned watts_of(nvml_device gpu)
+{
+    return 100 * (gpu->index + 1);
+}
+
+int nvmlInit_v2(void)
+{
+    return (int)number_setting("STANDIN_NVML_ERROR", NVML_OK);
+}
+
+const char *nvmlErrorString(int result)
+{
+    return result == NVML_NOT_SUPPORTED ? "Not Supported" : "Unknown Error";
+}
+
+int nvmlSystemGetDriverVersion(char *text, unsigned size)
+{
+    snprintf(text, size, "999.88.77");
+    return NVML_OK;
+}
+
+int nvmlDeviceGetCount_v2(unsigned *count)
+{
+    *count = GPU_COUNT;
+    return NVML_OK;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device *gpu)
+{
+    *gpu = &gpus[index];
+    (*gpu)->index = index;
+    return NVML_OK;
+}
+
+int nvmlDeviceGetName(nvml_device gpu, char *text, unsigned size)
+{
+    snprintf(text, size, GPU_NAME_FORMAT, gpu->index);
+    return NVML_OK;
+}
+
+int nvmlDeviceGetUUID(nvml_device gpu, char *text, unsigned size)
+{
+    snprintf(text, size, "GPU-00010203-0405-0607-0809-0a0b0c0d0e%02x",
+             FIRST_UUID_BYTE + gpu->index);
+    return NVML_OK;
+}
+
+int nvmlDeviceGetPciInfo_v3(nvml_device gpu, struct nvml_pci *pci)
+{
+    *pci = (struct nvml_pci){.bus = FIRST_PCI_BUS + gpu->index};
+    return NVML_OK;
+}
+
+int nvmlDeviceGetUtilizationRates(nvml_device gpu, struct nvml_utilisation *utilisation)
+{
+    const long percent = number_setting("STANDIN_UTILISATION", 30 + 20 * gpu->index);
+    return answer(gpu, "utilisation", (unsigned)percent, &utilisation->gpu_percent);
+}
+
+int nvmlDeviceGetMemoryInfo(nvml_device gpu, struct nvml_memory *memory)
+{
+    *memory = (struct nvml_memory){.total = 80 * GIB, .free = 69 * GIB, .used = 11 * GIB};
+    return NVML_OK;
+}
+
+int nvmlDeviceGetMemoryInfo_v2(nvml_device gpu, struct nvml_memory_v2 *memory)
+{
+    *memory = (struct nvml_memory_v2){memory->version, 80 * GIB, GIB, 69 * GIB, 10 * GIB};
+    return NVML_OK;
+}
+
+int nvmlDeviceGetPowerUsage(nvml_device gpu, unsigned *milliwatts)
+{
+    return answer(gpu, "power", watts_of(gpu) * 1000, milliwatts);
+}
+
+int nvmlDeviceGetFieldValues(nvml_device gpu, int count, struct nvml_field *field)
+{
+    field->result = field->id != NVML_INSTANT_POWER_FIELD || result_of(gpu, "instant")
+                        ? NVML_NOT_SUPPORTED
+                        : nvmlDeviceGetPowerUsage(gpu, &field->value.u32);
+    return NVML_OK;
+}
+
+int nvmlDeviceGetEnforcedPowerLimit(nvml_device gpu, unsigned *milliwatts)
+{
+    *milliwatts = 700000;
+    return NVML_OK;
+}
+
+int nvmlDeviceGetClockInfo(nvml_device gpu, int clock, unsigned *megahertz)
+{
+    return answer(gpu, "clocks", clock == NVML_SM_CLOCK ? 1000 + 100 * gpu->index : 2600,
+                  megahertz);
+}
+
+int nvmlDeviceGetTemperature(nvml_device gpu, int sensor, unsigned *celsius)
+{
+    return answer(gpu, "temperature", 50 + gpu->index, celsius);
+}
+
+/* Read once in each sample, so it also counts them. */
+int nvmlDeviceGetTotalEnergyConsumption(nvml_device gpu, uint64_t *millijoules)
+{
+    const bool reset = gpu->samples++ >= number_setting("STANDIN_RESET_AFTER", LONG_MAX);
+    const uint64_t elapsed_ms = clock_now_ns() / TICK_NS * (TICK_NS / MILLISECOND);
+    const int result = result_of(gpu, "energy");
+    *millijoules = result ? 0 : elapsed_ms * watts_of(gpu) + (reset ? 0 : 1000 * GIB);
+    return result;
+}
+
+int nvmlDeviceGetCurrentClocksEventReasons(nvml_device gpu, uint64_t *mask)
+{
+    *mask = (uint64_t)number_setting("STANDIN_THROTTLE", IDLE_REASON);
+    return result_of(gpu, "throttling");
+}
+
+static struct nvml_process as_listed(nvml_device gpu, uint32_t pid)
+{
+    const char *hiding = setting("STANDIN_PIDS");
+    struct nvml_process process = {.pid = pid, .used_bytes = (gpu->index + 1) * GIB};
+    if (strcmp(hiding, "host") == 0)
+        process.pid += HOST_PID_OFFSET;
+    else if (strcmp(hiding, "one") == 0)
+        process.pid = 1;
+    else if (strcmp(hiding, "zero-bytes") == 0)
+        process.used_bytes = 0;
+    return process;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(nvml_device gpu, unsigned *count,
+                                            struct nvml_process *processes)
+{
+    unsigned listed = 0;
+    if (number_setting("STANDIN_FOREIGN", -1) == gpu->index)
+        processes[listed++] = (struct nvml_process){.pid = FOREIGN_PID, .used_bytes = 5 * GIB};
+    FILE *users = open_users(gpu->index, "re");
+    for (char line[32]; users && listed < *count && fgets(line, sizeof line, users);)
+        processes[listed++] = as_listed(gpu, (uint32_t)strtoul(line, NULL, 10));
+    if (users)
+        fclose(users);
+    *count = strcmp(setting("STANDIN_PIDS"), "empty") == 0 ? 0 : listed;
+    return result_of(gpu, "processes");
+}

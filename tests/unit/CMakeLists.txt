@@ -1,0 +1,21 @@
+# Unit and property tests, one program for each test_*.c, on a sanitised copy of the sources.
+
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka>=1.1)
+
+list(APPEND folders report report/views report/formats summary record analysis codec event base)
+list(TRANSFORM folders REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c")
+file(GLOB sources CONFIGURE_DEPENDS ${folders})
+
+set(sanitisers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+add_library(assay_sanitised STATIC ${sources} support.c synthetic_run.c)
+target_compile_options(assay_sanitised PUBLIC ${sanitisers} -fno-omit-frame-pointer -O1)
+target_link_options(assay_sanitised PUBLIC ${sanitisers})
+# assay_core comes second, and so gives only what the folders above leave undefined.
+target_link_libraries(assay_sanitised PUBLIC assay_core PkgConfig::CMOCKA)
+
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source ${tests})
+  cmake_path(GET source STEM name)
+  add_executable(${name} "${source}")
+  target_link_libraries(${name} PRIVATE assay_sanitised)
+endforeach()
