@@ -11,17 +11,21 @@ import numpy as np
 import numpy.typing as npt
 import pytest
 
-BUILD = Path(os.environ.get("ASSAY_BUILD", Path(__file__).resolve().parents[2] / "build"))
-BLUR = BUILD.resolve() / "bin" / "assay-example-blur"
+from support import by_name
 
 
-def run(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
-    command = [str(part) for part in (BLUR, *arguments)]
+@pytest.fixture(scope="module")
+def program(build: Path) -> Path:
+    return build / "bin" / "assay-example-blur"
+
+
+def run(program: Path, *arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
+    command = [str(part) for part in (program, *arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
-def blur(*arguments: object, **options: Any) -> Any:
-    result = run(*arguments, **options)
+def blur(program: Path, *arguments: object, **options: Any) -> Any:
+    result = run(program, *arguments, **options)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("\n") == 1
     return json.loads(result.stdout)
@@ -53,38 +57,40 @@ def expected_digest(size: int, frames: int, seed: int) -> str:
 @pytest.mark.parametrize(
     ("size", "frames", "seed"), [(1, 1, 1), (3, 2, 0), (67, 5, 2**32 - 1), (128, 20, 7)]
 )
-def test_the_device_and_the_reference_match_numpy(size: int, frames: int, seed: int) -> None:
-    result = blur("--size", size, "--frames", frames, "--seed", seed, "--check")
+def test_the_device_and_the_reference_match_numpy(
+    program: Path, size: int, frames: int, seed: int
+) -> None:
+    result = blur(program, "--size", size, "--frames", frames, "--seed", seed, "--check")
     assert result["digest"] == expected_digest(size, frames, seed)
     assert result["check"] == "passed"
 
 
-def test_an_unchecked_run_claims_no_check() -> None:
-    assert blur("--size", 16, "--frames", 1)["check"] is None
+def test_an_unchecked_run_claims_no_check(program: Path) -> None:
+    assert blur(program, "--size", 16, "--frames", 1)["check"] is None
 
 
-def test_the_check_catches_a_wrong_kernel(tmp_path: Path) -> None:
-    program = BLUR.read_bytes()
-    assert program.count(b"(sum + 128)") == 1
+def test_the_check_catches_a_wrong_kernel(program: Path, tmp_path: Path) -> None:
+    original = program.read_bytes()
+    assert original.count(b"(sum + 128)") == 1
     truncating = tmp_path / "blur"
-    truncating.write_bytes(program.replace(b"(sum + 128)", b"(sum +   0)"))
-    shutil.copymode(BLUR, truncating)
+    truncating.write_bytes(original.replace(b"(sum + 128)", b"(sum +   0)"))
+    shutil.copymode(program, truncating)
 
-    result = run("--size", 64, "--frames", 1, "--check", executable=truncating)
+    result = run(program, "--size", 64, "--frames", 1, "--check", executable=truncating)
     assert result.returncode == 1
     assert json.loads(result.stdout)["check"] == "failed"
 
 
-def test_it_needs_no_file_beside_it(tmp_path: Path) -> None:
-    moved = shutil.copy(BLUR, tmp_path)
-    result = blur("--size", 16, "--frames", 1, executable=moved, cwd=tmp_path)
+def test_it_needs_no_file_beside_it(program: Path, tmp_path: Path) -> None:
+    moved = shutil.copy(program, tmp_path)
+    result = blur(program, "--size", 16, "--frames", 1, executable=moved, cwd=tmp_path)
     assert result["digest"] == expected_digest(16, 1, 1)
 
 
-def test_without_a_device_it_says_what_to_install(tmp_path: Path) -> None:
+def test_without_a_device_it_says_what_to_install(program: Path, tmp_path: Path) -> None:
     environment = {**os.environ, "OCL_ICD_VENDORS": str(tmp_path)}
     environment.pop("OCL_ICD_FILENAMES", None)
-    result = run(env=environment)
+    result = run(program, env=environment)
     assert result.returncode == 3
     assert "PoCL" in result.stderr
 
@@ -92,7 +98,20 @@ def test_without_a_device_it_says_what_to_install(tmp_path: Path) -> None:
 @pytest.mark.parametrize(
     "arguments", ["--size 0", "--size 99999", "--frames -1", "--seed 1x", "--fast", "photo.png"]
 )
-def test_bad_usage_is_named(arguments: str) -> None:
-    result = run(*arguments.split())
+def test_bad_usage_is_named(program: Path, arguments: str) -> None:
+    result = run(program, *arguments.split())
     assert (result.returncode, result.stdout) == (2, "")
     assert arguments.split()[0] in result.stderr
+
+
+def test_its_audit_shows_every_frame(program: Path, audit: Any) -> None:
+    result = audit([program, "--size", 64, "--frames", 10], "--kernels", "--range", "frames")
+    record = result.record
+    assert json.loads(result.stdout)["digest"] == expected_digest(64, 10, 1)
+    assert (record["launches"], record["waits"]["count"]) == (10, 30)
+    each_way = 10 * 64 * 64
+    copied = {"frames": 2 * each_way, "upload": each_way, "blur": 0, "download": each_way}
+    assert by_name(record["phases"], "copied_bytes") == copied
+    assert by_name(record["kernels"], "count") == {"blur": 10}
+    assert by_name(record["counters"], "total") == {"frames": 10}
+    assert by_name(record["digests"], "bytes") == {"image": 64 * 64}

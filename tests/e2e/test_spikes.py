@@ -14,23 +14,28 @@ from typing import Any
 import numpy as np
 import pytest
 
+from support import by_name
+
 REPOSITORY = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("ASSAY_BUILD", REPOSITORY / "build"))
-SPIKES = BUILD / "bin" / "assay-example-spikes"
 DATA = REPOSITORY.parent / "shared" / "data"
 
 Edge = tuple[str, str, int]
 Spike = tuple[int, int]  # step, neuron
 
 
-def run(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
-    command = [str(part) for part in (SPIKES, *arguments)]
+@pytest.fixture(scope="module")
+def program(build: Path) -> Path:
+    return build / "bin" / "assay-example-spikes"
+
+
+def run(program: Path, *arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
+    command = [str(part) for part in (program, *arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
-def simulate(*arguments: object, device: str = "cpu") -> dict[str, Any]:
+def simulate(program: Path, *arguments: object, device: str = "cpu") -> dict[str, Any]:
     """Returns the figures that must not depend on the device or the run."""
-    result = run("--device", device, *arguments)
+    result = run(program, "--device", device, *arguments)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("\n") == 1
     figures: dict[str, Any] = json.loads(result.stdout)
@@ -126,15 +131,19 @@ def oracle(edges: list[Edge], steps: int = 1000, seed: int = 1) -> dict[str, Any
 @pytest.mark.parametrize(
     ("neurons", "count", "seed"), [(20, 100, 1), (301, 3000, 0), (1000, 4000, 2**32 - 1)]
 )
-def test_the_reference_matches_numpy(tmp_path: Path, neurons: int, count: int, seed: int) -> None:
+def test_the_reference_matches_numpy(
+    program: Path, tmp_path: Path, neurons: int, count: int, seed: int
+) -> None:
     edges = random_edges(neurons, count)
-    result = simulate("--edges", save(tmp_path, table(edges)), "--seed", seed)
+    result = simulate(program, "--edges", save(tmp_path, table(edges)), "--seed", seed)
     assert result == oracle(edges, seed=seed)
     assert result["unforced_spikes"] > 0
 
 
 @pytest.mark.parametrize(("synapses", "fires"), [(161, False), (162, True), (400, True)])
-def test_one_spike_acts_as_the_closed_form_says(tmp_path: Path, synapses: int, fires: bool) -> None:
+def test_one_spike_acts_as_the_closed_form_says(
+    program: Path, tmp_path: Path, synapses: int, fires: bool
+) -> None:
     # A lone input g raises v by g (exp(-t / 20) - exp(-t / 5)) / 3, and 7 mV is the threshold.
     time_ms = np.arange(120) / 10
     rise_mv = synapses * 0.275 * (np.exp(-time_ms / 20) - np.exp(-time_ms / 5)) / 3
@@ -150,36 +159,52 @@ def test_one_spike_acts_as_the_closed_form_says(tmp_path: Path, synapses: int, f
         expected.append((train[0] + 18 + int(np.argmax(rise_mv > 7)), 1))
 
     path = save(tmp_path, table([("a", "b", synapses)]))
-    assert simulate("--edges", path, "--seed", seed, "--ms", 20)["digest"] == digest(expected)
+    assert simulate(program, "--edges", path, "--seed", seed, "--ms", 20)["digest"] == digest(
+        expected
+    )
 
 
-def test_forced_neurons_fire_at_100_hz() -> None:
-    result = simulate("--neurons", 20_000, "--edge-count", 1)
+def test_forced_neurons_fire_at_100_hz(program: Path) -> None:
+    result = simulate(program, "--neurons", 20_000, "--edge-count", 1)
     assert result["spikes"] / result["forced_neurons"] / 0.1 == pytest.approx(100, rel=0.04)
 
 
-def test_the_default_network_is_neither_silent_nor_saturated() -> None:
-    result = simulate()
+def test_the_default_network_is_neither_silent_nor_saturated(program: Path) -> None:
+    result = simulate(program)
     assert (result["neurons"], result["edges"], result["steps"]) == (165_000, 25_000_000, 1000)
     rate_hz = result["unforced_spikes"] / (result["neurons"] - result["forced_neurons"]) / 0.1
     assert 2 < rate_hz < 30
 
 
-def test_the_seed_decides_everything() -> None:
+def test_the_seed_decides_everything(program: Path) -> None:
     small = ("--neurons", 2000, "--edge-count", 300_000, "--seed")
-    assert simulate(*small, 3) == simulate(*small, 3)
-    assert simulate(*small, 3)["digest"] != simulate(*small, 4)["digest"]
+    assert simulate(program, *small, 3) == simulate(program, *small, 3)
+    assert simulate(program, *small, 3)["digest"] != simulate(program, *small, 4)["digest"]
 
 
 @pytest.mark.parametrize(("name", "neurons"), [("worm", 448), ("larval-fly", 2952)])
-def test_real_wiring_matches_numpy(name: str, neurons: int) -> None:
+def test_real_wiring_matches_numpy(program: Path, name: str, neurons: int) -> None:
     path = DATA / f"{name}-edges.csv"
     if not path.exists():
         pytest.skip(f"{path} is absent; the real edge lists are not part of the repository")
     rows = list(csv.reader(path.read_text().splitlines()))[1:]
-    result = simulate("--edges", path)
+    result = simulate(program, "--edges", path)
     assert result == oracle([(row[0].strip(), row[1].strip(), int(row[2])) for row in rows])
     assert result["neurons"] == neurons
+
+
+def test_its_audit_shows_where_the_time_goes(program: Path, audit: Any) -> None:
+    network = ("--neurons", 2000, "--edge-count", 300_000)
+    result = audit([program, "--device", "cpu", *network], "--range", "simulate")
+    record, figures = result.record, json.loads(result.stdout)
+    parts = dict.fromkeys(["update", "force", "list", "deliver"], 1000)
+    assert by_name(record["phases"], "count") == {"simulate": 1, **parts}
+    seconds = by_name(record["phases"], "host_seconds")
+    assert sum(seconds[part] for part in parts) <= seconds["simulate"] <= record["wall_seconds"]
+    totals = {"steps": 1000, "contributions": figures["contributions"]}
+    assert by_name(record["counters"], "total") == totals
+    assert record["real_time_factor"] == pytest.approx(record["wall_seconds"] / 0.1)
+    assert by_name(record["digests"], "bytes") == {"spikes": 8 * figures["spikes"]}
 
 
 # Devices
@@ -194,21 +219,23 @@ def test_real_wiring_matches_numpy(name: str, neurons: int) -> None:
         "--neurons 4096 --edge-count 600000 --ms 500 --seed 9",
     ],
 )
-def test_cuda_matches_the_reference(arguments: str) -> None:
-    probe = run("--device", "cuda", "--neurons", 1, "--edge-count", 1, "--ms", 0.1)
+def test_cuda_matches_the_reference(program: Path, arguments: str) -> None:
+    probe = run(program, "--device", "cuda", "--neurons", 1, "--edge-count", 1, "--ms", 0.1)
     if "CUDA is unavailable" in probe.stderr:
         pytest.skip(probe.stderr.strip())
-    assert simulate(*arguments.split(), device="cuda") == simulate(*arguments.split())
+    assert simulate(program, *arguments.split(), device="cuda") == simulate(
+        program, *arguments.split()
+    )
 
 
-def test_the_cpu_stands_in_only_when_no_device_was_asked_for() -> None:
+def test_the_cpu_stands_in_only_when_no_device_was_asked_for(program: Path) -> None:
     no_gpu = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     tiny = ("--neurons", 10, "--edge-count", 10)
-    fallen_back = run(*tiny, env=no_gpu)
+    fallen_back = run(program, *tiny, env=no_gpu)
     assert json.loads(fallen_back.stdout)["device"] == "cpu"
     assert "running on the CPU" in fallen_back.stderr
 
-    refused = run(*tiny, "--device", "cuda", env=no_gpu)
+    refused = run(program, *tiny, "--device", "cuda", env=no_gpu)
     assert (refused.returncode, refused.stdout) == (3, "")
     assert "--device cpu" in refused.stderr
 
@@ -249,18 +276,18 @@ FORMS: dict[str, str | bytes] = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_gives_the_same_network(tmp_path: Path, form: str) -> None:
-    assert simulate("--edges", save(tmp_path, FORMS[form])) == oracle(EDGES)
+def test_every_form_gives_the_same_network(program: Path, tmp_path: Path, form: str) -> None:
+    assert simulate(program, "--edges", save(tmp_path, FORMS[form])) == oracle(EDGES)
 
 
-def test_two_columns_give_one_synapse_an_edge(tmp_path: Path) -> None:
+def test_two_columns_give_one_synapse_an_edge(program: Path, tmp_path: Path) -> None:
     edges = [("a", "b", 1)] * 200
     path = save(tmp_path, table(edges, "{},{}\n", "from,to\n"))
-    assert simulate("--edges", path) == oracle(edges)
+    assert simulate(program, "--edges", path) == oracle(edges)
 
 
-def test_an_edge_list_can_be_piped() -> None:
-    result = run("--device", "cpu", "--edges", "/dev/stdin", input=PLAIN)
+def test_an_edge_list_can_be_piped(program: Path) -> None:
+    result = run(program, "--device", "cpu", "--edges", "/dev/stdin", input=PLAIN)
     assert json.loads(result.stdout)["digest"] == oracle(EDGES)["digest"]
 
 
@@ -291,9 +318,9 @@ MISTAKES: list[tuple[str | bytes, str, str]] = [
 
 @pytest.mark.parametrize(("content", "cause", "remedy"), MISTAKES, ids=[m[1] for m in MISTAKES])
 def test_a_bad_file_gets_its_cause_and_remedy(
-    tmp_path: Path, content: str | bytes, cause: str, remedy: str
+    program: Path, tmp_path: Path, content: str | bytes, cause: str, remedy: str
 ) -> None:
-    result = run("--device", "cpu", "--edges", save(tmp_path, content))
+    result = run(program, "--device", "cpu", "--edges", save(tmp_path, content))
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
     assert remedy in result.stderr
@@ -314,7 +341,7 @@ def test_a_bad_file_gets_its_cause_and_remedy(
         ("a.csv", "after --edges"),
     ],
 )
-def test_bad_usage_is_named(arguments: str, message: str) -> None:
-    result = run("--device", "cpu", *arguments.split())
+def test_bad_usage_is_named(program: Path, arguments: str, message: str) -> None:
+    result = run(program, "--device", "cpu", *arguments.split())
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr

@@ -1,0 +1,73 @@
+"""Fixtures of the end-to-end tests: programs of known truth, stand-ins, and audits in progress."""
+
+import contextlib
+import json
+import os
+import shlex
+import signal
+import subprocess
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def truth(build):
+    """Makes the command that takes these steps; tests/programs/steps.h describes them."""
+    return lambda steps: [str(build / "tests" / "bin" / "truth"), *shlex.split(steps)]
+
+
+@pytest.fixture
+def measure(audit, truth):
+    """Audits the program of known truth."""
+    return lambda steps, *options, **keywords: audit(truth(steps), *options, **keywords)
+
+
+@pytest.fixture
+def report(assay, check_record):
+    """What `assay report` makes of a record, finished or not."""
+    return lambda path: check_record(json.loads(assay("report", "--format=json", path).stdout))
+
+
+@pytest.fixture
+def start(build, tmp_path):
+    """Starts an audit into tmp_path/record, in a session of its own that ends with the test."""
+    started = []
+
+    def run(command, *options, launcher=(), **keywords):
+        words = [build / "bin" / "assay", "run", "-o", tmp_path / "record", *options, "--"]
+        streams = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | keywords
+        process = subprocess.Popen(
+            [*launcher, *words, *command], cwd=tmp_path, start_new_session=True, **streams
+        )
+        started.append(process)
+        return process
+
+    yield run
+    for process in started:
+        with process, contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def standins(build, tmp_path):
+    """Makes the environment of a machine with three stand-in GPUs; see tests/standins."""
+
+    def environment(**settings):
+        folders = [str(build / "tests" / "standins" / "lib"), os.environ.get("LD_LIBRARY_PATH")]
+        return {
+            "LD_LIBRARY_PATH": ":".join(filter(None, folders)),
+            "CUDA_VISIBLE_DEVICES": "0,1,2",
+            "STANDIN_STATE": str(tmp_path),
+            **{f"STANDIN_{name.upper()}": str(value) for name, value in settings.items()},
+        }
+
+    return environment
+
+
+@pytest.fixture(scope="session")
+def client(build):
+    """Makes the command that takes these steps on the CUDA stand-ins."""
+    folder = build / "tests" / "bin"
+    if not (folder / "standin-client-none").exists():
+        pytest.skip("the CUDA stand-ins need the toolkit's headers")
+    return lambda steps, cupti="none": [folder / f"standin-client-{cupti}", *shlex.split(steps)]
