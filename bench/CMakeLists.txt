@@ -2,3 +2,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 
 add_executable(make-kernel-record make_kernel_record.c)
 target_link_libraries(make-kernel-record PRIVATE assay_core)
+
+if(ASSAY_HAVE_NVCC)
+  add_executable(cuda-launch-loop workloads/launch_loop.cu)
+  add_library(empty-subscriber MODULE workloads/empty_subscriber.c)
+  target_link_libraries(empty-subscriber PRIVATE assay_ground)
+  set_target_properties(empty-subscriber PROPERTIES
+    PREFIX "cuda-" LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endif()

@@ -87,7 +87,7 @@ static struct board *make_board(int *fd)
     return board;
 }
 
-static void attach(void)
+__attribute__((cold, noinline)) static void attach(void)
 {
     const char *name = getenv(ENV_SOCKET), *range = getenv(ENV_RANGE);
     int socket_fd = name ? connect_to(name) : -1, board_fd = -1;
@@ -111,7 +111,7 @@ static void attach(void)
     close_fd(&board_fd);
 }
 
-static void report_python(void)
+__attribute__((cold, noinline)) static void report_python(void)
 {
     const char *(*python_version)(void) = dlsym(RTLD_DEFAULT, "Py_GetVersion");
     char version[32];

@@ -164,7 +164,7 @@ void range_leave(void)
     pthread_mutex_unlock(&range.lock);
 }
 
-void range_note_queue(struct queue queue)
+__attribute__((noinline)) void range_note_queue(struct queue queue)
 {
     pthread_mutex_lock(&range.lock);
     /* Again, now that the driver is up: exit handlers run last to first, and ours needs it. */

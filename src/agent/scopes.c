@@ -98,7 +98,7 @@ scope_id scope_extend(scope_id parent, name_id name)
     return name_is_range(name) && !scopes[parent].in_range ? RANGE_SCOPE : parent;
 }
 
-scope_id scope_graft(scope_id outer, scope_id inner)
+__attribute__((noinline)) scope_id scope_graft(scope_id outer, scope_id inner)
 {
     if (!outer || !inner)
         return outer ? outer : inner;

@@ -18,7 +18,7 @@ static void set_once(_Atomic int64_t *time_ns, int64_t now_ns)
 void tally_work(scope_id scope, const struct work *work)
 {
     struct board *board = channel_board();
-    for (size_t i = 0; i < TALLY_COUNT; i++) {
+    for (size_t i = TALLY_LAUNCHES; i <= TALLY_BLOCKING_BYTES; i++) {
         if (work->amounts[i])
             atomic_fetch_add_explicit(&board->scopes[scope].tallies[i], work->amounts[i],
                                       memory_order_relaxed);

@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -58,6 +60,20 @@ static int find_choice(const char *choices, const char *word)
     return -1;
 }
 
+static bool parse_number(const char *text, struct optional_number *number)
+{
+    char *end;
+    number->value = strtod(text, &end);
+    return number->given = !*end && isfinite(number->value) && number->value >= 0;
+}
+
+static bool parse_count(const char *text, struct optional_count *count)
+{
+    errno = 0;
+    count->value = strtoull(text, NULL, 10);
+    return count->given = !text[strspn(text, "0123456789")] && !errno && count->value <= INT64_MAX;
+}
+
 static enum status store(const struct option *option, char *value, void *slot, struct error *error)
 {
     const char *expected = NULL;
@@ -73,6 +89,12 @@ static enum status store(const struct option *option, char *value, void *slot, s
     case OPTION_DURATION:
         expected =
             parse_duration(value, slot) ? NULL : "a time above zero, such as 90, 500ms or 2m";
+        break;
+    case OPTION_NUMBER:
+        expected = parse_number(value, slot) ? NULL : "a number that isn't negative, such as 0.01";
+        break;
+    case OPTION_COUNT:
+        expected = parse_count(value, slot) ? NULL : "a whole number that isn't negative";
         break;
     case OPTION_CHOICE:
         *(int *)slot = find_choice(option->value, value);

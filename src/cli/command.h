@@ -3,6 +3,7 @@
 #define ASSAY_CLI_COMMAND_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/array.h"
 #include "base/error.h"
@@ -17,7 +18,19 @@ enum option_kind {
     OPTION_TEXT,     /* const char * */
     OPTION_LIST,     /* word_list: it may be repeated */
     OPTION_DURATION, /* int64_t nanoseconds */
+    OPTION_NUMBER,   /* struct optional_number: finite, and not negative */
+    OPTION_COUNT,    /* struct optional_count */
     OPTION_CHOICE,   /* int: the index of a word in `value`, which is "a|b|c" */
+};
+
+struct optional_number {
+    bool given;
+    double value;
+};
+
+struct optional_count {
+    bool given;
+    uint64_t value;
 };
 
 struct option {

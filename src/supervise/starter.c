@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
 #include "base/socket.h"
+#include "sensor/rivals.h"
 #include "supervise/installation.h"
 #include "supervise/starter_protocol.h"
 
@@ -34,9 +37,8 @@ static enum status take_over_signals(struct starter *starter, struct error *erro
     return starter->signal_fd < 0 ? FAIL_ERRNO(error, "can't take signals") : STATUS_OK;
 }
 
-enum status starter_open(struct starter *starter, struct error *error)
+static enum status fork_starter(struct starter *starter, struct error *error)
 {
-    *starter = STARTER_INIT;
     char *path, number[16];
     int ends[2];
     if (installation_find(PART_STARTER, &path, error))
@@ -57,16 +59,45 @@ enum status starter_open(struct starter *starter, struct error *error)
     }
     free(path);
     close(ends[1]);
-    if (starter->pid < 0)
-        return FAIL_ERRNO(error, "can't start a process");
+    return starter->pid < 0 ? FAIL_ERRNO(error, "can't start a process") : STATUS_OK;
+}
+
+enum status starter_open(struct starter *starter, struct error *error)
+{
+    *starter = STARTER_INIT;
+    sigprocmask(SIG_BLOCK, NULL, &starter->inherited_mask);
+    if (!rival_of_command(NULL, environ) && fork_starter(starter, error))
+        return error_status(error);
 
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct rlimit files; /* each process of the program takes one */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    if (starter->pid && getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
     return take_over_signals(starter, error);
+}
+
+/* A profiler around Assay follows only processes that are started the usual way. */
+static void launch_directly(const struct starter *starter, const struct launch *launch,
+                            struct child *child)
+{
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &starter->inherited_mask);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK |
+                                              (launch->own_group ? POSIX_SPAWN_SETPGROUP : 0));
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = 0; launch->standard_fds && fd <= STDERR_FILENO; fd++)
+        posix_spawn_file_actions_adddup2(&actions, launch->standard_fds[fd], fd);
+    child->start_ns = clock_now_ns();
+    child->failure = posix_spawnp(&child->pid, launch->words[0], &actions, &attributes,
+                                  launch->words, launch->variables);
+    if (child->failure && (child->pid = fork()) == 0) /* the caller expects a child to reap */
+        _exit(127);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
 }
 
 static bool ask(const struct starter *starter, const struct starter_request *request,
@@ -88,6 +119,10 @@ static uint32_t pack(struct text *strings, char *const *list)
 enum status starter_launch(const struct starter *starter, const struct launch *launch,
                            struct child *child, struct error *error)
 {
+    if (!starter->pid) {
+        launch_directly(starter, launch, child);
+        return child->pid < 0 ? FAIL_ERRNO(error, "can't start a process") : STATUS_OK;
+    }
     struct text strings = {0};
     struct starter_request request = {.own_group = launch->own_group};
     request.words = pack(&strings, launch->words);
@@ -118,7 +153,8 @@ bool starter_next_signal(const struct starter *starter, struct caught_signal *ca
     *caught = (struct caught_signal){
         .number = request.signal,
         .sender = (pid_t)info.ssi_pid,
-        .whole_group = ask(starter, &request, NULL, NULL, &reply) && reply.answer,
+        .whole_group = starter->pid ? ask(starter, &request, NULL, NULL, &reply) && reply.answer
+                                    : info.ssi_code == SI_KERNEL,
     };
     return true;
 }

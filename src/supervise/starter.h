@@ -2,6 +2,7 @@
 #ifndef ASSAY_SUPERVISE_STARTER_H
 #define ASSAY_SUPERVISE_STARTER_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -9,7 +10,8 @@
 #include "base/error.h"
 
 struct starter {
-    pid_t pid;
+    pid_t pid; /* 0 under another profiler, when `assay` starts programs itself */
+    sigset_t inherited_mask;
     int socket_fd;
     int signal_fd; /* readable when starter_next_signal has something */
 };

@@ -100,8 +100,9 @@ static void exit_submission(CUpti_CallbackId id, const CUpti_CallbackData *data,
         contexts_note_range_stream(data->context, submission->stream);
 }
 
-void calls_on_call(UNUSED void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                   const void *data)
+/* In one piece, because it runs at every launch, and with cold caches. */
+__attribute__((hot, flatten)) void calls_on_call(UNUSED void *unused, CUpti_CallbackDomain domain,
+                                                 CUpti_CallbackId id, const void *data)
 {
     KEEP_ERRNO;
     if (cuda_inside_agent || domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= MAX_CALLBACK_ID ||

@@ -2,7 +2,7 @@
 
 Each runs in an NVTX range of its name, after a warm-up outside it. They share one process because
 importing PyTorch takes longer than all of them. With --profile each also runs under torch.profiler,
-whose count and time of kernels are printed as the facts NAME.kernels and NAME.kernel_seconds.
+whose kernel count and device time are printed as the facts NAME.kernels and NAME.device_seconds.
 """
 
 import argparse
@@ -86,9 +86,9 @@ def profiled(name, truth):
         trace = Path(directory, "trace.json")
         profiler.export_chrome_trace(str(trace))
         events = json.loads(trace.read_text())["traceEvents"]
-    microseconds = [event["dur"] for event in events if event.get("cat") == "kernel"]
-    truth.facts[f"{name}.kernels"] = len(microseconds)
-    truth.facts[f"{name}.kernel_seconds"] = sum(microseconds) / 1e6
+    work = [event for event in events if event.get("cat") in ("kernel", "gpu_memset", "gpu_memcpy")]
+    truth.facts[f"{name}.kernels"] = sum(event["cat"] == "kernel" for event in work)
+    truth.facts[f"{name}.device_seconds"] = sum(event["dur"] for event in work) / 1e6
 
 
 def main():
