@@ -75,7 +75,7 @@ static struct board *make_board(int *fd)
         errno = EFBIG;
         return NULL;
     }
-    *fd = memfd_create("assay-board", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    *fd = memfd_create(BOARD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (*fd < 0 || ftruncate(*fd, sizeof(struct board)) != 0 ||
         fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
         return NULL;
@@ -158,19 +158,39 @@ static void send_locked(const void *events, size_t size)
     }
 }
 
+/* A signal handler that calls exit() can bring a thread back here while it holds the lock. */
+static _Thread_local volatile bool sending;
+
+static bool begin_sending(void)
+{
+    if (sending)
+        return false;
+    sending = true;
+    pthread_mutex_lock(&channel.send_lock);
+    return true;
+}
+
+static void end_sending(void)
+{
+    pthread_mutex_unlock(&channel.send_lock);
+    sending = false;
+}
+
 void channel_send(const void *events, size_t size)
 {
-    pthread_mutex_lock(&channel.send_lock);
+    if (!begin_sending())
+        return;
     send_locked(events, size);
-    pthread_mutex_unlock(&channel.send_lock);
+    end_sending();
 }
 
 void channel_send_text(const struct event *fixed, const char *first, const char *second)
 {
-    pthread_mutex_lock(&channel.send_lock);
+    if (!begin_sending())
+        return;
     event_compose(channel.composed, sizeof channel.composed, fixed, first, second);
     send_locked(channel.composed, ((const struct event *)channel.composed)->size);
-    pthread_mutex_unlock(&channel.send_lock);
+    end_sending();
 }
 
 void channel_notice(enum notice kind, const char *format, ...)

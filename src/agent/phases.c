@@ -1,13 +1,14 @@
 #include "agent/phases.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "agent/channel.h"
 #include "agent/guest.h"
 #include "agent/range.h"
 #include "base/clock.h"
 
-enum { MAX_OPEN_SPANS = 1024 };
+enum { MAX_OPEN_SPANS = 1024, MAX_LEADERS = 64 };
 
 struct frame {
     const void *stack;
@@ -16,19 +17,30 @@ struct frame {
     scope_id scope; /* of this thread's phases up to and including this one */
 };
 
+/* What other threads can see of a thread that they may work for. */
+struct leader {
+    _Atomic bool taken;
+    _Atomic scope_id scope;
+    _Atomic uint64_t turn; /* higher for the one that launched in a phase more lately */
+};
+
 struct thread_phases {
-    uint64_t id;
+    bool registered, may_lead;
+    struct leader *leader;
     unsigned depth, too_deep;
     struct frame frames[EVENT_MAX_DEPTH];
     scope_id grafted_outer, grafted_inner, grafted; /* the last answer of scope_graft */
 };
 
 static _Thread_local struct thread_phases this_thread;
-static _Atomic uint64_t thread_count;
 static pthread_key_t thread_exit_key;
 
-/* The thread that others work for: its id above 16 bits of its scope. 0 for none. */
-static _Atomic uint64_t leader;
+/* Slots are taken from the first on, and never seen beyond `used`. */
+static struct {
+    struct leader slots[MAX_LEADERS];
+    _Atomic size_t used;
+    _Atomic uint64_t turn;
+} leaders;
 
 static struct {
     pthread_mutex_t lock;
@@ -41,7 +53,7 @@ static struct {
 static void forget_phases(void)
 {
     this_thread = (struct thread_phases){0};
-    leader = 0;
+    memset(&leaders, 0, sizeof leaders);
     pthread_mutex_init(&spans.lock, NULL);
     spans.count = 0;
     spans.scope = 0;
@@ -53,13 +65,32 @@ static scope_id own_scope(const struct thread_phases *thread)
     return thread->depth ? thread->frames[thread->depth - 1].scope : 0;
 }
 
-/* Keeps `leader` true after this thread's phases changed, and takes the role if it is free. */
-static void publish(const struct thread_phases *thread)
+static void publish(struct thread_phases *thread)
 {
-    uint64_t current = atomic_load_explicit(&leader, memory_order_relaxed);
-    const uint64_t next = thread->depth ? thread->id << 16 | own_scope(thread) : 0;
-    if (!current || current >> 16 == thread->id)
-        atomic_compare_exchange_strong(&leader, &current, next);
+    for (size_t i = 0; thread->may_lead && !thread->leader && i < MAX_LEADERS; i++) {
+        if (atomic_exchange(&leaders.slots[i].taken, true))
+            continue;
+        thread->leader = &leaders.slots[i];
+        for (size_t used = leaders.used; used <= i;)
+            used = atomic_compare_exchange_weak(&leaders.used, &used, i + 1) ? i + 1 : used;
+    }
+    if (thread->leader)
+        atomic_store_explicit(&thread->leader->scope, own_scope(thread), memory_order_release);
+}
+
+static scope_id leading_scope(void)
+{
+    scope_id scope = 0;
+    uint64_t latest = 0;
+    for (size_t i = 0, used = leaders.used; i < used; i++) {
+        const scope_id open = leaders.slots[i].scope;
+        const uint64_t turn = leaders.slots[i].turn;
+        if (open && turn >= latest) {
+            scope = open;
+            latest = turn;
+        }
+    }
+    return scope;
 }
 
 static scope_id inside_spans(struct thread_phases *thread, scope_id inner)
@@ -100,6 +131,11 @@ static void end_thread(void *phases)
     thread->too_deep = 0;
     while (thread->depth)
         phase_pop(thread->frames[thread->depth - 1].stack);
+    if (thread->leader) {
+        thread->leader->turn = 0;
+        thread->leader->taken = false;
+    }
+    *thread = (struct thread_phases){0};
 }
 
 __attribute__((constructor)) static void watch_thread_exits(void)
@@ -114,8 +150,9 @@ void phase_push(const void *stack, const char *name)
     struct thread_phases *thread = &this_thread;
     if (!board)
         return;
-    if (!thread->id) {
-        thread->id = ++thread_count;
+    if (!thread->registered) {
+        thread->registered = true;
+        thread->may_lead |= gettid() == getpid();
         pthread_setspecific(thread_exit_key, thread);
     }
     const name_id id = name_intern(name);
@@ -214,13 +251,16 @@ void phase_span_end(uint64_t token)
 scope_id phase_scope(void)
 {
     struct thread_phases *thread = &this_thread;
-    return inside_spans(thread, thread->depth ? own_scope(thread) : (scope_id)leader);
+    return inside_spans(thread, thread->depth ? own_scope(thread) : leading_scope());
 }
 
 scope_id phase_scope_of_launch(void)
 {
-    const struct thread_phases *thread = &this_thread;
-    if (thread->depth && leader >> 16 != thread->id)
-        leader = thread->id << 16 | own_scope(thread);
+    struct thread_phases *thread = &this_thread;
+    thread->may_lead = true;
+    if (thread->depth && !thread->leader)
+        publish(thread);
+    if (thread->depth && thread->leader && (!leaders.turn || thread->leader->turn != leaders.turn))
+        thread->leader->turn = ++leaders.turn;
     return phase_scope();
 }

@@ -1,8 +1,9 @@
 /*
  * Which phases are open. Nested phases belong to a thread; spans belong to the whole process.
  *
- * A thread with no phase of its own works for the thread that last launched inside one. That is
- * how a backward pass, which PyTorch runs on a thread of its own, is charged to its step.
+ * A thread with no phase of its own works for one that has: the one that last launched inside a
+ * phase, or else the main thread. That is how a backward pass, which PyTorch runs on a thread of
+ * its own, is charged to its step.
  */
 #ifndef ASSAY_AGENT_PHASES_H
 #define ASSAY_AGENT_PHASES_H

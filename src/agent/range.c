@@ -28,7 +28,7 @@ static struct range_state {
     unsigned open;
     ARRAY(struct queue) queues;
     struct step *first, *last; /* the first stays in the list while it is waited for */
-    bool watching, has_had_work;
+    bool watching, has_had_work, gave_up;
     int64_t rss_read_ns;
 } range = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
@@ -53,18 +53,21 @@ static void send_edge(enum range_edge edge)
 {
     struct event_range_edge event = {EVENT_HEADER(EVENT_RANGE_EDGE, event), .edge = edge};
     event.time_ns = clock_now_ns();
-    if (edge != RANGE_HOST_END) {
-        if (event.time_ns - range.rss_read_ns > RSS_INTERVAL_NS) {
-            range.rss_read_ns = event.time_ns;
-            event.rss_bytes = resident_bytes();
-        }
-        struct rusage usage;
-        getrusage(RUSAGE_SELF, &usage);
+    const bool rss_is_due =
+        edge != RANGE_HOST_END && event.time_ns - range.rss_read_ns > RSS_INTERVAL_NS;
+    range.rss_read_ns = rss_is_due ? event.time_ns : range.rss_read_ns;
+    /* From the outside in, at either end: the resident size, the CPU time, the clock. */
+    if (rss_is_due && edge == RANGE_BEGIN)
+        event.rss_bytes = resident_bytes();
+    struct rusage usage;
+    if (edge != RANGE_HOST_END && getrusage(RUSAGE_SELF, &usage) == 0) {
         event.cpu_ns = rusage_cpu_ns(&usage);
         event.peak_rss_bytes = (uint64_t)usage.ru_maxrss * 1024;
     }
     if (edge == RANGE_BEGIN)
-        event.time_ns = clock_now_ns(); /* the readings above are not part of the range */
+        event.time_ns = clock_now_ns();
+    else if (rss_is_due)
+        event.rss_bytes = resident_bytes();
     channel_send(&event, sizeof event);
 }
 
@@ -125,6 +128,13 @@ static void place_fences_locked(void)
     range.queues.count = 0;
 }
 
+/* For what runs at exit: a signal handler may have called exit() while its thread held the lock. */
+static bool lock_unless_stuck(void)
+{
+    const struct timespec deadline = ns_timespec(clock_now_ns() + 100 * MILLISECOND);
+    return pthread_mutex_clocklock(&range.lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
 static void close_range_locked(void)
 {
     range.open = 0;
@@ -139,7 +149,8 @@ static void close_range_locked(void)
 /* A range that is still open, as after a cudaProfilerStart alone, ends with the program. */
 static void close_at_exit(void)
 {
-    pthread_mutex_lock(&range.lock);
+    if (!lock_unless_stuck())
+        return;
     if (range.open)
         close_range_locked();
     pthread_mutex_unlock(&range.lock);
@@ -181,7 +192,8 @@ __attribute__((noinline)) void range_note_queue(struct queue queue)
 
 void range_place_fences(void)
 {
-    pthread_mutex_lock(&range.lock);
+    if (!lock_unless_stuck())
+        return;
     place_fences_locked();
     pthread_mutex_unlock(&range.lock);
 }
@@ -189,8 +201,9 @@ void range_place_fences(void)
 void range_settle(void)
 {
     const int64_t deadline_ns = clock_now_ns() + SETTLE_LIMIT_NS;
-    pthread_mutex_lock(&range.lock);
-    while (range.first && condition_wait_until(&range.changed, &range.lock, deadline_ns))
-        continue;
+    if (!lock_unless_stuck())
+        return;
+    while (range.first && !range.gave_up)
+        range.gave_up = !condition_wait_until(&range.changed, &range.lock, deadline_ns);
     pthread_mutex_unlock(&range.lock);
 }

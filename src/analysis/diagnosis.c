@@ -40,7 +40,7 @@ static bool is_copy_bound(const struct symptoms *s)
     const double seconds = copy_seconds(s);
     if (s->busy_source == BUSY_FROM_KERNELS && seconds < s->busy_share * s->working_seconds)
         return false;
-    return s->launches == 0 || seconds >= COPY_BOUND * s->copying_seconds;
+    return seconds >= COPY_BOUND * s->copying_seconds;
 }
 
 /* `words` begin with a capital. */
@@ -48,7 +48,7 @@ static void conclude(struct diagnosis *out, const char *kind, const char *words)
 {
     out->kind = kind;
     if (out->text.length)
-        text_printf(&out->text, "After that it is %c%s: ", tolower(words[0]), words + 1);
+        text_printf(&out->text, "The rest is %c%s: ", tolower(words[0]), words + 1);
     else
         text_printf(&out->text, "%s: ", words);
 }
@@ -126,7 +126,10 @@ static void launch_bound(const struct symptoms *s, struct diagnosis *out)
 static void host_bound(const struct symptoms *s, struct diagnosis *out)
 {
     conclude(out, "host-bound", "Host-bound");
-    say_launches(s, &out->text);
+    if (s->launches > 0)
+        say_launches(s, &out->text);
+    else
+        text_add(&out->text, "the program launched nothing, and copied little. ");
     text_printf(&out->text, "It waited for only %s of the time, so profile the host's own code.",
                 share(s->wait_seconds, s->working_seconds).text);
 }
@@ -141,7 +144,7 @@ static void diagnose_work(const struct symptoms *s, struct diagnosis *out)
                                     : s->busy_share >= DEVICE_BOUND;
     if (is_copy_bound(s))
         copy_bound(s, out);
-    else if (device_is_busy)
+    else if (device_is_busy && s->launches > 0)
         device_bound(s, out);
     else if (wait_share >= STALLED)
         stalled(s, out);
@@ -167,10 +170,17 @@ struct diagnosis diagnose(const struct symptoms *symptoms)
     if (mostly_startup)
         text_printf(&out.text,
                     "Mostly start-up: %s of the %s passed before the device work got going; "
-                    "--range leaves that out.  ",
+                    "--range leaves that out. ",
                     format_seconds(s.startup_seconds).text, format_seconds(s.wall_seconds).text);
+    const double after_seconds = s.wall_seconds - symptoms->startup_seconds - s.working_seconds;
+    const bool mostly_after = !mostly_startup && after_seconds >= MOSTLY * s.wall_seconds;
+    if (mostly_after)
+        text_printf(&out.text,
+                    "Host-bound: %s of the %s came after the last device work, so profile the "
+                    "host's own code. ",
+                    format_seconds(after_seconds).text, format_seconds(s.wall_seconds).text);
     diagnose_work(&s, &out);
-    if (mostly_startup)
-        out.kind = "mostly-start-up";
+    if (mostly_startup || mostly_after)
+        out.kind = mostly_startup ? "mostly-start-up" : "host-bound";
     return out;
 }

@@ -29,7 +29,7 @@ enum energy_outcome { ENERGY_MEASURED, ENERGY_BELOW_RESOLUTION, ENERGY_BROKEN };
 struct energy_estimate {
     enum energy_outcome outcome;
     double mean_watts;
-    double uncertainty_watts; /* a bound from the ticks; the sensor's own error is unknown */
+    double uncertainty_watts; /* from the ticks alone; the sensor's own error is unknown */
     int64_t period_ns;        /* 0 if the counter wasn't seen to tick twice */
 };
 

@@ -43,12 +43,32 @@ static const char *after_lambdas(const char *next)
     }
 }
 
+/* Only templates have one, and it ends at the last space outside all brackets. */
+static const char *after_return_type(const char *name)
+{
+    const char *start = name;
+    int depth = 0;
+    for (const char *next = name; *next;) {
+        if (*next == '(') {
+            next = after_lambdas(next);
+            continue;
+        }
+        depth += (*next == '<') - (*next == '>');
+        if (*next++ == ' ' && !depth && strchr(next, '('))
+            start = next;
+    }
+    return start;
+}
+
 void kernel_name_shorten(const char *name, struct text *out)
 {
     const size_t start = out->length;
-    for (const char *next = name + (starts_with(name, "void ") ? strlen("void ") : 0); *next;) {
+    for (const char *next = after_return_type(name); *next;) {
         if (*next == '(') {
             next = after_lambdas(next);
+        } else if (starts_with(next, ">::")) {
+            text_append(out, next, 3);
+            next += 3;
         } else if (starts_with(next, "::")) {
             text_truncate(out, trailing_word(out, start));
             next += 2;

@@ -79,7 +79,7 @@ bool file_slurp(struct text *text, const char *path_format, ...)
     va_end(arguments);
     const bool whole = fd >= 0 && read_all(fd, text, 64 * MIB);
     close_fd(&fd);
-    return whole && text->length;
+    return whole;
 }
 
 bool is_regular_file(const char *path)

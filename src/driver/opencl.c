@@ -44,7 +44,7 @@ bool opencl_takes_layers(const struct opencl *opencl)
     static const char variable[] = "OPENCL_LAYERS";
     struct text loader = {0};
     const bool takes = file_slurp(&loader, "%s", opencl->path) &&
-                       memmem(loader.bytes, loader.length, variable, sizeof variable);
+                       memmem(text_string(&loader), loader.length, variable, sizeof variable);
     text_free(&loader);
     return takes;
 }

@@ -18,6 +18,8 @@
 #define ENV_RANGE "ASSAY_RANGE"
 #define ENV_CUPTI "ASSAY_CUPTI"
 
+#define BOARD_NAME "assay-board" /* as /proc/PID/maps shows it */
+
 #define BOARD_MAX_COUNTERS 4096
 #define BOARD_MAX_DIGESTS 1024
 #define BOARD_MAX_NAME_BYTES 255
@@ -86,12 +88,12 @@ struct board_digest {
 };
 
 struct board {
+    _Atomic int64_t first_work_ns, first_copy_ns, last_work_ns;
     _Atomic int64_t heartbeat_ns; /* by `assay`, whenever it drains the ring */
     _Atomic uint64_t dropped_events;
     _Atomic uint32_t scope_count, counter_count, digest_count;
     _Atomic bool entered_range;
-    alignas(64) _Atomic int64_t first_work_ns;
-    _Atomic int64_t first_copy_ns, last_work_ns;
+
     struct board_scope scopes[EVENT_MAX_SCOPES];
     struct board_counter counters[BOARD_MAX_COUNTERS];
     struct board_digest digests[BOARD_MAX_DIGESTS];

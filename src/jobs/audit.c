@@ -25,19 +25,6 @@ static void checkpoint(void *self)
         job->origin_saved = record_save(job->record, &ignored) == STATUS_OK;
 }
 
-static enum status create_record(const struct audit_request *request, struct record *record,
-                                 struct error *error)
-{
-    json_t *provenance;
-    enum status status = provenance_create(request->labels, request->inputs, &provenance, error);
-    if (status == STATUS_OK) {
-        json_object_set_new(provenance, "command", provenance_of_words(request->words));
-        status = record_create(request->output, "run", provenance, record, error);
-    }
-    json_decref(provenance);
-    return status;
-}
-
 static enum status run(const struct audit_request *request, struct supervisor *supervisor,
                        struct job *job, struct audit_result *result, struct error *error)
 {
@@ -73,14 +60,13 @@ static enum status conclude(struct job *job, struct error *error)
     return status;
 }
 
-enum status audit_program(const struct audit_request *request, struct audit_result *result,
-                          struct error *error)
+static enum status supervise(const struct audit_request *request, json_t *provenance,
+                             struct audit_result *result, struct error *error)
 {
-    *result = (struct audit_result){.record = RECORD_INIT};
     struct supervisor supervisor;
     enum status status = supervisor_open(&supervisor, &request->watch, error);
     if (status == STATUS_OK)
-        status = create_record(request, &result->record, error);
+        status = record_create(request->output, "run", provenance, &result->record, error);
     if (status == STATUS_OK) {
         struct job job = {.record = &result->record};
         struct error later;
@@ -89,5 +75,19 @@ enum status audit_program(const struct audit_request *request, struct audit_resu
         status = status ? status : conclusion;
     }
     supervisor_close(&supervisor);
+    return status;
+}
+
+enum status audit_program(const struct audit_request *request, struct audit_result *result,
+                          struct error *error)
+{
+    *result = (struct audit_result){.record = RECORD_INIT};
+    /* Inputs may take long to hash, so this comes while Ctrl-C still ends Assay. */
+    json_t *provenance;
+    enum status status = provenance_create(request->labels, request->inputs, &provenance, error);
+    json_object_set_new(provenance, "command", provenance_of_words(request->words));
+    if (status == STATUS_OK)
+        status = supervise(request, provenance, result, error);
+    json_decref(provenance);
     return status;
 }

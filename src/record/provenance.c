@@ -156,16 +156,15 @@ static bool is_interpreter(const char *word)
 
 const char *provenance_find_script(char *const *command, const char *executable)
 {
+    bool expected = is_interpreter(command[0]);
     for (char *const *word = command + 1; *word; word++) {
-        /* What follows code or a module on the command line is its input, unless it is Python. */
-        const bool interpreted = is_interpreter(word[-1]);
-        if ((interpreted || ends_with(*word, ".py")) && is_regular_file(*word))
+        if ((expected || ends_with(*word, ".py")) && is_regular_file(*word))
             return *word;
-        if (interpreted && strcmp(*word, "-c") == 0)
+        if (expected && strcmp(*word, "-c") == 0)
             return NULL;
-        if (interpreted && **word == '-' && strcmp(*word, "-m") != 0 && word[1] &&
-            is_regular_file(word[1]))
-            return word[1];
+        /* Options and their values may come first. A module's arguments are its inputs. */
+        expected = is_interpreter(*word) ||
+                   (expected && strcmp(*word, "-m") != 0 && (**word == '-' || *word[-1] == '-'));
     }
     char start[3];
     return executable && file_peek(start, sizeof start, "%s", executable) &&

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/macros.h"
+#include "event/board.h"
 #include "sensor/rivals.h"
 
 /* A component is loaded if a mapped file's path holds `mark`. */
@@ -119,10 +120,27 @@ void survey_path(struct library_survey *survey, const char *path)
         event_emit_notice(survey->sink, NOTICE_RIVAL, rival);
 }
 
-void survey_process(struct library_survey *survey, pid_t pid)
+static bool is_out_of_reach(pid_t pid, const char *maps)
+{
+    if (strstr(maps, BOARD_NAME) || !(strstr(maps, "/dev/nvidia") || strstr(maps, "/libOpenCL")))
+        return false;
+    struct text variables = {0};
+    const bool readable = file_slurp(&variables, "/proc/%d/environ", pid);
+    const bool told = variables.bytes && memmem(variables.bytes, variables.length, ENV_SOCKET "=",
+                                                strlen(ENV_SOCKET "="));
+    text_free(&variables);
+    char size[32]; /* a process that has just ended shows an empty environment too */
+    return readable && !told && file_peek(size, sizeof size, "/proc/%d/statm", pid) && *size != '0';
+}
+
+void survey_process(struct library_survey *survey, pid_t pid, bool expect_agent)
 {
     struct text maps = {0};
     char *rest = file_slurp(&maps, "/proc/%d/maps", pid) ? maps.bytes : NULL;
+    if (rest && expect_agent && is_out_of_reach(pid, rest) && is_new(survey, "unreached", "", 0))
+        event_emit_notice(survey->sink, NOTICE_BLIND,
+                          "the agent never loaded into a process that uses a device, because its "
+                          "environment was cleared; let it inherit the environment");
     for (const char *line; (line = strsep(&rest, "\n"));) {
         const char *path = strchr(line, '/');
         if (path && strstr(line, " r-xp "))

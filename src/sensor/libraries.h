@@ -13,7 +13,8 @@ struct library_survey {
     ARRAY(char *) seen;
 };
 
-void survey_process(struct library_survey *survey, pid_t pid);
+/* With `expect_agent`, a process that uses a device out of its reach is reported too. */
+void survey_process(struct library_survey *survey, pid_t pid, bool expect_agent);
 void survey_path(struct library_survey *survey, const char *path);
 void survey_free(struct library_survey *survey);
 

@@ -1,9 +1,11 @@
 #include "sensor/process.h"
 
 #include <dirent.h>
+#include <linux/kcmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -68,7 +70,8 @@ bool tree_is_helper(const struct process_tree *tree, pid_t pid)
 
 void tree_add(struct process_tree *tree, pid_t pid)
 {
-    tree->ever_seen += ARRAY_APPEND(tree->members, (struct tree_member){.pid = pid, .alive = true});
+    tree->ever_seen +=
+        ARRAY_APPEND(tree->members, (struct tree_member){.pid = pid, .found_ns = clock_now_ns()});
 }
 
 static int by_pid(const void *a, const void *b)
@@ -158,9 +161,20 @@ static uint64_t tree_memory_bytes(struct process_tree *tree)
         return 0;
     sum = 0;
     ARRAY_EACH(member, tree->members)
-        sum += member->alive ? proportional_bytes(member->pid) : 0;
+        sum += member->rss_bytes ? proportional_bytes(member->pid) : 0;
     tree->next_shared_reading_ns = start_ns + (clock_now_ns() - start_ns) * 50;
     return MAX(sum, largest);
+}
+
+/* Between vfork and exec, a child runs in its parent's memory. */
+static bool borrows_memory(const struct process_tree *tree, pid_t pid,
+                           const struct process_status *status)
+{
+    const struct tree_member *parent = tree_find(tree, status->parent);
+    if (!parent)
+        return false;
+    const long order = syscall(SYS_kcmp, pid, parent->pid, KCMP_VM, 0, 0);
+    return order < 0 ? parent->rss_bytes == status->rss_bytes : order == 0;
 }
 
 void tree_sample(struct process_tree *tree, struct event_host_sample *sample)
@@ -179,8 +193,8 @@ void tree_sample(struct process_tree *tree, struct event_host_sample *sample)
         *(member->marked ? &marked_ns : &unmarked_ns) += cpu_ns - member->cpu_ns;
         total_ns += cpu_ns + status.children_cpu_ns;
         member->cpu_ns = cpu_ns;
-        member->rss_bytes = status.rss_bytes;
-        member->alive = status.state != 'Z';
+        member->rss_bytes = borrows_memory(tree, member->pid, &status) ? 0 : status.rss_bytes;
+
         tree->members.items[kept++] = *member;
     }
     tree->members.count = kept;

@@ -10,10 +10,11 @@
 
 struct tree_member {
     pid_t pid;
-    bool alive;  /* not a zombie */
+
     bool marked; /* it reports its own CPU time at the range's edges */
     int64_t cpu_ns;
     uint64_t rss_bytes;
+    int64_t found_ns;
     int64_t next_inspection_ns; /* for the caller */
 };
 

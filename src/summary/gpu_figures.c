@@ -137,16 +137,18 @@ static struct joules write_power(const struct device_writer *writer)
     else if (!joules.missing && energy.outcome == ENERGY_BELOW_RESOLUTION)
         joules.missing = below_resolution(audit, energy.period_ns);
 
-    /* The counter misses nothing between samples, so it gives the better mean. */
+    /* The counter misses nothing between samples, so it gives the better mean, unless that tops
+     * every reading. */
     const struct statistic *milliwatts = &writer->samples->readings[READING_POWER];
     const char *no_power = why_no_reading(writer, READING_POWER);
+    const bool by_counter =
+        !joules.missing && (no_power || energy.mean_watts * 1000 <= (double)milliwatts->most);
     const struct event_gpu *gpu = writer->device->gpu;
     const struct figures group = figures_group(&writer->figures, "power");
     figure_real(&group, "mean_watts",
-                joules.missing ? statistic_mean(milliwatts) / 1000 : energy.mean_watts,
-                joules.missing ? no_power : NULL);
-    figure_real(&group, "max_watts", MAX((double)milliwatts->most / 1000, energy.mean_watts),
-                no_power);
+                by_counter ? energy.mean_watts : statistic_mean(milliwatts) / 1000,
+                by_counter ? NULL : no_power);
+    figure_real(&group, "max_watts", (double)milliwatts->most / 1000, no_power);
     figure_real(&group, "limit_watts", gpu ? gpu->power_limit_mw / 1000.0 : 0,
                 gpu && gpu->power_limit_mw ? NULL
                                            : either(writer->no_sensors, "NVML doesn't give it"));

@@ -7,6 +7,8 @@
 #include "base/units.h"
 #include "summary/audit.h"
 
+#define SHORTEST_RANGE_SECONDS 100e-6
+
 #define NO_AGENT "--no-agent measures from outside only"
 
 /* What each family of figures is about. The longest path that a figure's begins with applies. */
@@ -69,9 +71,11 @@ static const char *why_no_counts(struct audit *audit)
     const char *blind = run_log_notice(log, NOTICE_BLIND);
     const char *rival = run_log_notice(log, NOTICE_RIVAL);
     const int64_t seen = audit->totals.whole.tallies[TALLY_LAUNCHES];
-    uint64_t hooked = 0, on_a_gpu = 0;
-    ARRAY_EACH(process, log->processes)
+    uint64_t hooked = 0, with_device = 0, on_a_gpu = 0;
+    ARRAY_EACH(process, log->processes) {
         hooked += process->hooked;
+        with_device += process->uses_a_device;
+    }
     ARRAY_EACH(device, audit->devices)
         on_a_gpu =
             MAX(on_a_gpu, device->gpu ? audit->samples.of_gpu[device->gpu->index].most_own : 0);
@@ -93,7 +97,7 @@ static const char *why_no_counts(struct audit *audit)
     if (!hooked)
         return "the agent never loaded into CUDA or OpenCL: the program used neither, or cleared "
                "its environment; `assay doctor` checks the rest";
-    if (on_a_gpu > hooked)
+    if (on_a_gpu > with_device)
         return "the agent never loaded in one of the processes that used the GPU; does the program "
                "clear its children's environment?";
     return NULL;
@@ -198,10 +202,17 @@ static void write_host(struct audit *audit)
     }
     const char *missing =
         either(audit->no_span, peak_bytes ? NULL : "the record ends before the first sample");
+    const char *no_cpu = missing;
+    if (!missing && log->range_name != NO_NAME &&
+        audit->wall_seconds < SHORTEST_RANGE_SECONDS * (double)log->range.windows.spans.count) {
+        no_cpu = "below resolution: reading the CPU time takes a good part of so short a range";
+        audit_note(audit, "The range is so short that marking it, about a microsecond each time, "
+                          "shows in its wall time. Mark the whole loop instead.");
+    }
     figure_real(&audit->root, "wall_seconds", audit->wall_seconds, audit->no_span);
     const struct figures cpu = figures_group(&audit->root, "cpu");
-    figure_real(&cpu, "seconds", cpu_ns / 1e9, missing);
-    figure_real(&cpu, "percent", cpu_ns / 1e7 / audit->wall_seconds, missing);
+    figure_real(&cpu, "seconds", cpu_ns / 1e9, no_cpu);
+    figure_real(&cpu, "percent", cpu_ns / 1e7 / audit->wall_seconds, no_cpu);
     const struct figures memory = figures_group(&audit->root, "host_memory");
     figure_integer(&memory, "peak_bytes", (int64_t)peak_bytes, missing);
 }

@@ -27,7 +27,7 @@ static void on_start(struct run_log *log, const struct event *event)
 {
     EVENT_READ(event, log->start);
     log->started = is_sane_time(log->start.time_ns);
-    log->last_ns = log->started ? log->start.time_ns : 0;
+    log->last_ns = log->start.time_ns = log->started ? log->start.time_ns : 0;
     log->range_name = *event_text(event, 0) ? add_name(log, event_text(event, 0)) : NO_NAME;
 }
 
@@ -154,6 +154,7 @@ static void on_device(struct run_log *log, struct log_process *process, const st
         return;
     }
     log->devices.items[index].processes++;
+    process->uses_a_device = true;
     process->devices[met.event.index] = (uint8_t)(index + 1);
 }
 

@@ -28,7 +28,7 @@ struct log_process {
     ARRAY(struct event_digest) digests;
     uint8_t devices[EVENT_MAX_DEVICES]; /* its indices to the log's, plus one */
     struct event_progress progress;
-    bool hooked;
+    bool hooked, uses_a_device;
     unsigned unfinished_ranges;
     struct event_range_edge opening, last_edge;
 };
@@ -94,10 +94,12 @@ static inline bool is_sane_time(int64_t ns)
     return ns >= 0 && ns < INT64_MAX / 8;
 }
 
-/* Totals wrap rather than overflow; only a forged record could get that far. */
+/* Totals saturate, far enough from the limit that a few can be added; only a forgery gets there. */
 static inline void add_total(int64_t *total, int64_t amount)
 {
-    *total = (int64_t)((uint64_t)*total + (uint64_t)amount);
+    const int64_t limit = INT64_MAX / 8;
+    const int64_t sum = *total + (amount > limit ? limit : amount < -limit ? -limit : amount);
+    *total = sum > limit ? limit : sum < -limit ? -limit : sum;
 }
 
 #endif

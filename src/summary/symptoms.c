@@ -38,7 +38,7 @@ static void find_busy_share(const struct audit *audit, struct symptoms *symptoms
 {
     const struct device_time *time = &audit->device_time;
     if (!audit->no_kernels &&
-        time->kernel_records >= phase_kernels(&audit->totals.whole) / 100 * 99) {
+        (double)time->kernel_records >= 0.99 * (double)phase_kernels(&audit->totals.whole)) {
         const struct busy_time busy = device_time_busy(time);
         symptoms->busy_source = BUSY_FROM_KERNELS;
         symptoms->busy_share =

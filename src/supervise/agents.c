@@ -76,6 +76,16 @@ static void welcome(struct agents *agents, struct agent *agent, const struct hel
     event_emit_notice(sink, NOTICE_TOTALS_LOST, text);
 }
 
+/* A hang-up is an exit or an exec, unless the process merely closed its descriptors. */
+static bool still_has_board(pid_t pid)
+{
+    struct text maps = {0};
+    const bool has =
+        file_slurp(&maps, "/proc/%d/maps", pid) && strstr(text_string(&maps), BOARD_NAME);
+    text_free(&maps);
+    return has;
+}
+
 static void listen_to(struct agents *agents, struct agent *agent, struct event_sink sink)
 {
     while (agent->socket_fd >= 0) {
@@ -90,9 +100,8 @@ static void listen_to(struct agents *agents, struct agent *agent, struct event_s
             close_fd(&fds[i]);
         if (size <= 0) {
             close_fd(&agent->socket_fd);
-            agent->hung_up_ns = clock_now_ns();
-            if (agent->reader.board)
-                agent->fingerprint = board_reader_fingerprint(&agent->reader);
+            const int64_t now_ns = clock_now_ns();
+            agent->hung_up_ns = still_has_board(agent->pid) ? 0 : now_ns;
         }
     }
 }
@@ -119,13 +128,9 @@ void agents_snapshot(struct agents *agents, int64_t now_ns, struct event_sink si
     ARRAY_EACH(agent, agents->list) {
         const bool gone = agent->socket_fd < 0 &&
                           (!agent->reader.board || (kill(agent->pid, 0) != 0 && errno == ESRCH));
-        if (agent->reader.board) {
-            /* A hang-up is the process's end, unless it merely closed its descriptors. */
-            if (agent->hung_up_ns && agent->fingerprint != board_reader_fingerprint(&agent->reader))
-                agent->hung_up_ns = 0;
+        if (agent->reader.board)
             board_reader_snapshot(
                 &agent->reader, agent->hung_up_ns ? MIN(agent->hung_up_ns, now_ns) : now_ns, sink);
-        }
         if (gone)
             release(agent);
         else

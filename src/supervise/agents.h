@@ -12,7 +12,6 @@ struct agent {
     pid_t pid;
     struct board_reader reader;
     int64_t hung_up_ns; /* 0 while it is known to live */
-    uint64_t fingerprint;
 };
 
 struct agents {

@@ -142,20 +142,11 @@ void board_reader_snapshot(struct board_reader *reader, int64_t now_ns, struct e
         .last_work_ns = board->last_work_ns,
         .dropped_events = board->dropped_events + reader->corrupt,
     };
-    if (changed || progress.dropped_events != reader->progress.dropped_events)
+    /* A range whose device work is unfinished lasts as long as its process does. */
+    if (changed || progress.dropped_events != reader->progress.dropped_events ||
+        (board->entered_range && now_ns != reader->progress.time_ns))
         emit(reader, &progress.header, sink);
     reader->progress = progress;
-}
-
-uint64_t board_reader_fingerprint(const struct board_reader *reader)
-{
-    uint64_t sum = 0;
-    const size_t scopes = bounded(reader->board->scope_count, EVENT_MAX_SCOPES);
-    for (size_t scope = 0; scope < scopes; scope++) {
-        for (size_t i = 0; i < TALLY_COUNT; i++)
-            sum += reader->board->scopes[scope].tallies[i];
-    }
-    return sum;
 }
 
 void board_reader_close(struct board_reader *reader)

@@ -28,9 +28,6 @@ void board_reader_drain(struct board_reader *reader, struct event_sink sink);
 /* Also sends what the totals gained, with open phases and waits counted up to `now_ns`. */
 void board_reader_snapshot(struct board_reader *reader, int64_t now_ns, struct event_sink sink);
 
-/* Changes whenever the process adds to its totals. */
-uint64_t board_reader_fingerprint(const struct board_reader *reader);
-
 void board_reader_close(struct board_reader *reader);
 
 #endif

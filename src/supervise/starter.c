@@ -22,12 +22,12 @@
 
 static enum status take_over_signals(struct starter *starter, struct error *error)
 {
-    static const int taken[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                                SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+    static const int left_alone[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH,
+                                     SIGPIPE, SIGXFSZ, SIGSEGV, SIGBUS,  SIGFPE,  SIGILL};
     sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < LENGTH(taken); i++)
-        sigaddset(&set, taken[i]);
+    sigfillset(&set);
+    for (size_t i = 0; i < LENGTH(left_alone); i++)
+        sigdelset(&set, left_alone[i]);
     starter->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     /* These two become errors of the write that raised them. */
     sigaddset(&set, SIGPIPE);

@@ -104,9 +104,9 @@ static void survey_members(struct watch *watch, int64_t now_ns)
     ARRAY_EACH(member, watch->tree.members) {
         if (now_ns < member->next_inspection_ns)
             continue;
-        survey_process(&watch->survey, member->pid);
+        survey_process(&watch->survey, member->pid, !watch->supervisor->options.no_agent);
         member->next_inspection_ns =
-            now_ns + MIN((now_ns - watch->child.start_ns) / 4, LONGEST_SURVEY_INTERVAL_NS);
+            now_ns + MIN((now_ns - member->found_ns) / 4, LONGEST_SURVEY_INTERVAL_NS);
     }
 }
 
@@ -274,8 +274,13 @@ enum status supervisor_run(struct supervisor *supervisor, const struct program *
         .tree.helpers = {supervisor->starter.pid, supervisor->helper_pid},
         .survey.sink = program->sink,
     };
+    /* A signal from before the program's time can't have reached it. */
+    struct caught_signal early = {0};
+    starter_next_signal(&supervisor->starter, &early);
     if (launch(&watch, error))
         return error_status(error);
+    if (early.number)
+        kill(watch.child.pid, early.number);
     const int64_t start_ns = watch.child.start_ns, timeout_ns = supervisor->options.timeout_ns;
     watch.next_sample_ns = start_ns + FIRST_SAMPLE_NS;
     watch.next_checkpoint_ns = start_ns + SENSOR_DELAY_NS;

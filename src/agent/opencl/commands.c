@@ -202,6 +202,56 @@ static cl_int fill_image(cl_command_queue queue, cl_mem image, const void *colou
     ENQUEUE(FILL, 0, clEnqueueFillImage, image, colour, origin, region);
 }
 
+static cl_int fill_shared(cl_command_queue queue, void *shared, const void *pattern,
+                          size_t pattern_size, size_t size, EVENTS)
+{
+    ENQUEUE(FILL, 0, clEnqueueSVMMemFill, shared, pattern, pattern_size, size);
+}
+
+static cl_int launch_native(cl_command_queue queue, void (*function)(void *), void *arguments,
+                            size_t size, cl_uint objects, const cl_mem *memory, const void **places,
+                            EVENTS)
+{
+    ENQUEUE(LAUNCH(NULL), 0, clEnqueueNativeKernel, function, arguments, size, objects, memory,
+            places);
+}
+
+/* Filling a new object from host memory is an upload, though it goes through no queue. */
+static cl_mem count_upload(cl_mem memory, cl_mem_flags flags)
+{
+    KEEP_ERRNO;
+    size_t bytes;
+    if (memory && flags & CL_MEM_COPY_HOST_PTR && channel_board() &&
+        opencl_next.clGetMemObjectInfo(memory, CL_MEM_SIZE, sizeof bytes, &bytes, NULL) ==
+            CL_SUCCESS) {
+        struct work work = {0};
+        work_add_copy(&work, TALLY_BYTES_TO_DEVICE, bytes);
+        tally_work(phase_scope(), &work);
+    }
+    return memory;
+}
+
+static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                            cl_int *result)
+{
+    return count_upload(opencl_next.clCreateBuffer(context, flags, size, host, result), flags);
+}
+
+static cl_mem create_buffer_with(cl_context context, const cl_mem_properties *properties,
+                                 cl_mem_flags flags, size_t size, void *host, cl_int *result)
+{
+    return count_upload(
+        opencl_next.clCreateBufferWithProperties(context, properties, flags, size, host, result),
+        flags);
+}
+
+static cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_image_format *format,
+                           const cl_image_desc *shape, void *host, cl_int *result)
+{
+    return count_upload(opencl_next.clCreateImage(context, flags, format, shape, host, result),
+                        flags);
+}
+
 /* A driver may or may not copy to map, so a map counts only as a wait. */
 #define MAPPING(blocking) .wait = (blocking) ? TALLY_SYNC_WAIT_NS : 0
 
@@ -214,6 +264,17 @@ static cl_int map_shared(cl_command_queue queue, cl_bool blocking, cl_map_flags 
 static cl_int unmap(cl_command_queue queue, cl_mem memory, void *mapped, EVENTS)
 {
     ENQUEUE(MAPPING(false), 0, clEnqueueUnmapMemObject, memory, mapped);
+}
+
+static cl_int unmap_shared(cl_command_queue queue, void *shared, EVENTS)
+{
+    ENQUEUE(MAPPING(false), 0, clEnqueueSVMUnmap, shared);
+}
+
+static cl_int migrate(cl_command_queue queue, cl_uint objects, const cl_mem *memory,
+                      cl_mem_migration_flags flags, EVENTS)
+{
+    ENQUEUE(MAPPING(false), 0, clEnqueueMigrateMemObjects, objects, memory, flags);
 }
 
 static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags,
@@ -275,6 +336,13 @@ void opencl_hook_commands(cl_icd_dispatch *table)
     table->clEnqueueUnmapMemObject = unmap;
     table->clEnqueueMapBuffer = map_buffer;
     table->clEnqueueMapImage = map_image;
+    table->clEnqueueSVMMemFill = fill_shared;
+    table->clEnqueueSVMUnmap = unmap_shared;
+    table->clEnqueueMigrateMemObjects = migrate;
+    table->clEnqueueNativeKernel = launch_native;
+    table->clCreateBuffer = create_buffer;
+    table->clCreateBufferWithProperties = create_buffer_with;
+    table->clCreateImage = create_image;
     table->clFinish = finish;
     table->clWaitForEvents = wait_for_events;
 }

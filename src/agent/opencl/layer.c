@@ -40,3 +40,24 @@ EXPORTED cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_d
     channel_notice(NOTICE_HOOKED, "OpenCL");
     return CL_SUCCESS;
 }
+
+/* Newer loaders, such as the one in PyOpenCL's wheel, refuse a layer that lacks these two. */
+EXPORTED cl_int clInitLayerWithProperties(cl_uint num_entries,
+                                          const cl_icd_dispatch *target_dispatch,
+                                          cl_uint *num_entries_ret,
+                                          const cl_icd_dispatch **layer_dispatch_ret,
+                                          const cl_properties *properties);
+EXPORTED cl_int clDeinitLayer(void);
+
+cl_int clInitLayerWithProperties(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
+                                 cl_uint *num_entries_ret,
+                                 const cl_icd_dispatch **layer_dispatch_ret,
+                                 UNUSED const cl_properties *properties)
+{
+    return clInitLayer(num_entries, target_dispatch, num_entries_ret, layer_dispatch_ret);
+}
+
+cl_int clDeinitLayer(void)
+{
+    return CL_SUCCESS;
+}
