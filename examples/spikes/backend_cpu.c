@@ -46,10 +46,8 @@ static void cpu_force(void *state, uint32_t step)
 {
     struct cpu *cpu = state;
     for (uint32_t n = 0; n < forced_population(cpu->network->neuron_count); n++) {
-        if (is_forced(cpu->seed, step, n)) {
-            neuron_fire(&cpu->neurons[n]);
+        if (neuron_force(&cpu->neurons[n], cpu->seed, step, n))
             cpu->fired[n] = true;
-        }
     }
 }
 

@@ -3,10 +3,10 @@
  * depends on the last one's result, the host waits for it. An audit shows what those waits cost.
  */
 #include "backend.h"
+#include "cuda_support.h"
 #include "kernels.h"
 #include "support.h"
 
-#include <err.h>
 #include <stdlib.h>
 
 struct queue {
@@ -28,49 +28,7 @@ struct gpu {
     uint32_t *readback;     /* pinned, with room for a number for each neuron */
 };
 
-static void require(cudaError_t status, const char *action)
-{
-    if (status != cudaSuccess)
-        errx(EXIT_UNAVAILABLE, "CUDA could not %s: %s", action, cudaGetErrorString(status));
-}
-
-const char *cuda_start(void)
-{
-    /* By default a kernel is loaded at its first launch, which would be inside the timed loop. */
-    setenv("CUDA_MODULE_LOADING", "EAGER", 0);
-    int device_count = 0;
-    const cudaError_t status = cudaGetDeviceCount(&device_count);
-    if (status == cudaErrorInsufficientDriver)
-        return "the NVIDIA driver is missing or too old";
-    return status == cudaSuccess ? NULL : cudaGetErrorString(status);
-}
-
 /* Memory */
-
-static void *device_array(size_t count, size_t item_bytes)
-{
-    void *array;
-    require(cudaMalloc(&array, count * item_bytes), "allocate device memory");
-    return array;
-}
-
-static void *device_copy(const void *items, size_t count, size_t item_bytes)
-{
-    void *array = device_array(count, item_bytes);
-    require(cudaMemcpy(array, items, count * item_bytes, cudaMemcpyHostToDevice),
-            "upload the network");
-    return array;
-}
-
-static struct network upload_network(const struct network *network)
-{
-    return (struct network){
-        .neuron_count = network->neuron_count,
-        .edge_count = network->edge_count,
-        .first_edge = device_copy(network->first_edge, network->neuron_count + 1, sizeof(uint32_t)),
-        .edges = device_copy(network->edges, network->edge_count, sizeof(struct edge)),
-    };
-}
 
 static struct contributions new_contributions(uint32_t count)
 {
@@ -120,10 +78,7 @@ static void *cuda_open(const struct network *network, uint32_t seed)
     gpu->sorted = new_contributions(network->edge_count);
     gpu->sums = new_contributions(neuron_count);
     gpu->result_count = device_array(1, sizeof *gpu->result_count);
-
-    void *pinned;
-    require(cudaMallocHost(&pinned, neuron_count * sizeof *gpu->readback), "pin host memory");
-    gpu->readback = pinned;
+    gpu->readback = pinned_array(neuron_count, sizeof *gpu->readback);
 
     require(launch_rest(gpu->work, gpu->neurons, neuron_count), "put the neurons at rest");
     require(cudaDeviceSynchronize(), "finish setting up");
@@ -203,8 +158,7 @@ static void cuda_close(void *state)
         cudaFree(gpu->ring[i].neurons);
     cudaFree(gpu->fired);
     cudaFree(gpu->neurons);
-    cudaFree(gpu->network.edges);
-    cudaFree(gpu->network.first_edge);
+    free_uploaded_network(gpu->network);
     cudaFree(gpu->work.scratch);
     cudaStreamDestroy(gpu->work.stream);
     free(gpu);

@@ -1,6 +1,8 @@
 /* The CUDA kernels and their launchers. Selection, scan, sort and reduction are CUB's. */
 #include "kernels.h"
 
+#include "grid.cuh"
+
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
@@ -8,18 +10,6 @@
 #include <thrust/iterator/counting_iterator.h>
 
 #include <algorithm>
-
-constexpr uint32_t BLOCK_THREADS = 256;
-
-static uint32_t blocks_for(uint32_t threads)
-{
-    return (threads + BLOCK_THREADS - 1) / BLOCK_THREADS;
-}
-
-static __device__ uint32_t thread_index()
-{
-    return blockIdx.x * blockDim.x + threadIdx.x;
-}
 
 /* Kernels */
 
@@ -41,10 +31,8 @@ __global__ void force_spikes(neuron *neurons, uint32_t forced_count, uint32_t se
                              uint8_t *fired)
 {
     const uint32_t n = thread_index();
-    if (n < forced_count && is_forced(seed, step, n)) {
-        neuron_fire(&neurons[n]);
+    if (n < forced_count && neuron_force(&neurons[n], seed, step, n))
         fired[n] = true;
-    }
 }
 
 /* Ends with an extra zero, which an exclusive scan turns into the total. */

@@ -108,6 +108,15 @@ MODEL_FUNCTION bool neuron_update(struct neuron *neuron)
     return true;
 }
 
+/* Fires neuron `n` of the forced population if this step is its turn, and returns whether it is. */
+MODEL_FUNCTION bool neuron_force(struct neuron *neuron, uint32_t seed, uint32_t step, uint32_t n)
+{
+    if (!is_forced(seed, step, n))
+        return false;
+    neuron_fire(neuron);
+    return true;
+}
+
 /* Takes the sum of one step's input. A refractory neuron ignores it. */
 MODEL_FUNCTION void neuron_receive(struct neuron *neuron, int32_t synapses)
 {
