@@ -9,7 +9,8 @@ target_compile_options(assay-example-spikes PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>")
 
 if(ASSAY_HAVE_NVCC)
-  target_sources(assay-example-spikes PRIVATE backend_cuda.c cuda_support.c kernels.cu)
+  target_sources(assay-example-spikes PRIVATE
+    backend_cuda.c backend_tuned.c cuda_support.c kernels.cu kernels_tuned.cu)
   # CUB would otherwise put NVTX ranges of its own among the program's phases.
   target_compile_definitions(assay-example-spikes PRIVATE SPIKES_HAVE_CUDA NVTX_DISABLE)
   target_include_directories(assay-example-spikes SYSTEM PRIVATE

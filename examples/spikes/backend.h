@@ -1,4 +1,4 @@
-/* What a device must do to run the simulation: one function for each phase of a step. */
+/* What a device must do to run the simulation. */
 #ifndef SPIKES_BACKEND_H
 #define SPIKES_BACKEND_H
 
@@ -12,6 +12,12 @@ struct fired {
     uint32_t count;
 };
 
+struct step_result {
+    struct fired fired;
+    uint32_t contributions; /* how many edges carried a spike to its target */
+};
+
+/* Has either a function for each phase of a step, from `update` to `deliver`, or `collect`. */
 struct backend {
     const char *name;
 
@@ -30,6 +36,12 @@ struct backend {
     /* Hands the spikes that are due to their targets, and returns how many edges carried one. */
     uint32_t (*deliver)(void *state, uint32_t step);
 
+    /*
+     * Returns the result of a step from a device that runs ahead by itself. Call it for each of the
+     * `steps` steps in order. The result is valid until the next call.
+     */
+    struct step_result (*collect)(void *state, uint32_t step, uint32_t steps);
+
     /* Waits for work that is still running. NULL where there never is any. */
     void (*finish)(void *state);
 
@@ -40,6 +52,7 @@ extern const struct backend cpu_backend;
 
 #ifdef SPIKES_HAVE_CUDA
 extern const struct backend cuda_backend;
+extern const struct backend tuned_backend;
 
 /* Starts the CUDA driver. Returns NULL if there is a device, or else why there is none. */
 const char *cuda_start(void);

@@ -12,17 +12,19 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static const struct backend *choose_backend(enum device device)
+static const struct backend *choose_backend(enum device device, bool tuned)
 {
     if (device == DEVICE_CPU)
         return &cpu_backend;
 #ifdef SPIKES_HAVE_CUDA
     const char *obstacle = cuda_start();
     if (!obstacle)
-        return &cuda_backend;
+        return tuned ? &tuned_backend : &cuda_backend;
 #else
     const char *obstacle = "this program was built without nvcc";
 #endif
+    if (tuned)
+        errx(EXIT_UNAVAILABLE, "CUDA is unavailable: %s; --tuned needs it", obstacle);
     if (device == DEVICE_CUDA)
         errx(EXIT_UNAVAILABLE, "CUDA is unavailable: %s; use --device cpu", obstacle);
     warnx("running on the CPU, because CUDA is unavailable: %s", obstacle);
@@ -49,7 +51,7 @@ int main(int argc, char **argv)
     const struct options options = parse_options(argc, argv);
 
     assay_phase_begin("setup");
-    const struct backend *backend = choose_backend(options.device);
+    const struct backend *backend = choose_backend(options.device, options.tuned);
     struct network network =
         options.edges_path
             ? edge_list_read(options.edges_path)

@@ -23,15 +23,21 @@ static const char usage[] =
     "  --ms TIME          milliseconds to simulate, in steps of 0.1 (default 100)\n"
     "  --seed N           seed of the forced spikes and the generated network (default 1)\n"
     "  --device cuda|cpu  where to run (default: cuda if there is a device)\n"
+    "  --tuned            the same spikes from a CUDA graph, with no wait in a step\n"
     "  --edges FILE       read the network from a CSV file: pre, post, synapses\n"
     "  --neurons N        neurons in the generated network (default 165000)\n"
     "  --edge-count N     edges in the generated network (default 25000000)\n";
 
 static const struct option table[] = {
-    {"ms", required_argument, NULL, 't'},      {"seed", required_argument, NULL, 's'},
-    {"device", required_argument, NULL, 'd'},  {"edges", required_argument, NULL, 'f'},
-    {"neurons", required_argument, NULL, 'n'}, {"edge-count", required_argument, NULL, 'e'},
-    {"help", no_argument, NULL, 'h'},          {0},
+    {"ms", required_argument, NULL, 't'},
+    {"seed", required_argument, NULL, 's'},
+    {"device", required_argument, NULL, 'd'},
+    {"edges", required_argument, NULL, 'f'},
+    {"neurons", required_argument, NULL, 'n'},
+    {"edge-count", required_argument, NULL, 'e'},
+    {"tuned", no_argument, NULL, 'u'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
 };
 
 static uint32_t parse_number(const char *option, const char *text, uint32_t least, uint32_t most)
@@ -81,6 +87,9 @@ struct options parse_options(int argc, char **argv)
         case 'd':
             options.device = parse_device(optarg);
             break;
+        case 'u':
+            options.tuned = true;
+            break;
         case 'f':
             options.edges_path = optarg;
             break;
@@ -104,5 +113,7 @@ struct options parse_options(int argc, char **argv)
              argv[optind]);
     if (options.edges_path && size_given)
         errx(EXIT_BAD_INPUT, "--edges sets the network's size; drop --neurons and --edge-count");
+    if (options.tuned && options.device == DEVICE_CPU)
+        errx(EXIT_BAD_INPUT, "--tuned runs only on CUDA; drop it or --device cpu");
     return options;
 }

@@ -2,12 +2,14 @@
 #ifndef SPIKES_OPTIONS_H
 #define SPIKES_OPTIONS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum device { DEVICE_BEST, DEVICE_CPU, DEVICE_CUDA };
 
 struct options {
     enum device device;
+    bool tuned;
     uint32_t steps;
     uint32_t seed;
     const char *edges_path; /* NULL to generate a network of the size below */

@@ -48,8 +48,9 @@ static void record(struct recorder *recorder, uint32_t step, struct fired fired)
     recorder->outcome.spikes += fired.count;
 }
 
-static void run_step(const struct backend *backend, void *state, uint32_t step,
-                     struct recorder *recorder)
+/* Returns the step's contributions. */
+static uint32_t run_phases(const struct backend *backend, void *state, uint32_t step,
+                           struct recorder *recorder)
 {
     assay_phase_begin("update");
     backend->update(state);
@@ -66,6 +67,20 @@ static void run_step(const struct backend *backend, void *state, uint32_t step,
     assay_phase_begin("deliver");
     const uint32_t contributions = backend->deliver(state, step);
     assay_phase_end();
+    return contributions;
+}
+
+static void run_step(const struct backend *backend, void *state, uint32_t step, uint32_t steps,
+                     struct recorder *recorder)
+{
+    uint32_t contributions;
+    if (backend->collect) {
+        const struct step_result result = backend->collect(state, step, steps);
+        record(recorder, step, result.fired);
+        contributions = result.contributions;
+    } else {
+        contributions = run_phases(backend, state, step, recorder);
+    }
 
     recorder->outcome.contributions += contributions;
     assay_count("contributions", contributions);
@@ -91,7 +106,7 @@ struct outcome simulate(const struct backend *backend, void *state, uint32_t neu
     const double start_seconds = now_seconds();
     assay_phase_begin("simulate");
     for (uint32_t step = 0; step < steps; step++)
-        run_step(backend, state, step, &recorder);
+        run_step(backend, state, step, steps, &recorder);
     if (backend->finish)
         backend->finish(state);
     digest_batch(&recorder);
