@@ -5,7 +5,10 @@
 
 #include <err.h>
 
-enum { MAX_PLATFORMS = 16, GROUP_PIXELS = 16 };
+enum { MAX_PLATFORMS = 16, GROUP_ITEMS = 16 };
+
+/* The width of the vectors in the kernel `blur_strips`. */
+enum { STRIP_PIXELS = 16 };
 
 static const unsigned char kernel_source[] = {
 #include "blur.cl.inc"
@@ -36,27 +39,37 @@ static cl_device_id choose_device(void)
                            "(pocl-opencl-icd) to run on the CPU");
 }
 
-static cl_kernel build_kernel(cl_context context, cl_device_id id)
+static cl_kernel build_kernel(cl_context context, cl_device_id id, const char *name)
 {
     const char *source = (const char *)kernel_source;
     const size_t length = sizeof kernel_source;
     cl_int status;
     cl_program program = clCreateProgramWithSource(context, 1, &source, &length, &status);
     require(status, "load the kernel's source");
-    if (clBuildProgram(program, 1, &id, NULL, NULL, NULL) != CL_SUCCESS) {
+    /* No warnings: PoCL prints a count of them when a vector is wider than the CPU's. */
+    if (clBuildProgram(program, 1, &id, "-w", NULL, NULL) != CL_SUCCESS) {
         char log[16384] = "";
         clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, sizeof log, log, NULL);
         errx(EXIT_UNAVAILABLE, "OpenCL could not build the kernel:\n%s", log);
     }
-    cl_kernel kernel = clCreateKernel(program, "blur", &status);
+    cl_kernel kernel = clCreateKernel(program, name, &status);
     require(status, "create the kernel");
     clReleaseProgram(program);
     return kernel;
 }
 
-struct device open_device(const struct image *image)
+/* Rounded up, because an awkward size would leave the driver only tiny work-groups to pick. */
+static size_t items_for(size_t pixels, size_t item_pixels)
 {
-    struct device device = {0};
+    const size_t group_pixels = GROUP_ITEMS * item_pixels;
+    return (pixels + group_pixels - 1) / group_pixels * GROUP_ITEMS;
+}
+
+struct device open_device(const struct image *image, bool tuned)
+{
+    struct device device = {
+        .grid = {items_for(image->size, tuned ? STRIP_PIXELS : 1), items_for(image->size, 1)},
+    };
     cl_device_id id = choose_device();
     require(clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof device.name, device.name, NULL),
             "name the device");
@@ -66,14 +79,12 @@ struct device open_device(const struct image *image)
     require(status, "create a context");
     device.queue = clCreateCommandQueue(device.context, id, 0, &status);
     require(status, "create a queue");
-    device.input = clCreateBuffer(device.context, CL_MEM_READ_ONLY, image->bytes, NULL, &status);
-    require(status, "allocate the input");
-    device.output = clCreateBuffer(device.context, CL_MEM_WRITE_ONLY, image->bytes, NULL, &status);
-    require(status, "allocate the output");
+    device.current = clCreateBuffer(device.context, CL_MEM_READ_WRITE, image->bytes, NULL, &status);
+    require(status, "allocate the image");
+    device.spare = clCreateBuffer(device.context, CL_MEM_READ_WRITE, image->bytes, NULL, &status);
+    require(status, "allocate a second image");
 
-    device.kernel = build_kernel(device.context, id);
-    require(clSetKernelArg(device.kernel, 0, sizeof(cl_mem), &device.input), "pass the input");
-    require(clSetKernelArg(device.kernel, 1, sizeof(cl_mem), &device.output), "pass the output");
+    device.kernel = build_kernel(device.context, id, tuned ? "blur_strips" : "blur");
     require(clSetKernelArg(device.kernel, 2, sizeof(cl_int), &image->size), "pass the size");
     return device;
 }
@@ -81,34 +92,40 @@ struct device open_device(const struct image *image)
 void close_device(const struct device *device)
 {
     clReleaseKernel(device->kernel);
-    clReleaseMemObject(device->output);
-    clReleaseMemObject(device->input);
+    clReleaseMemObject(device->spare);
+    clReleaseMemObject(device->current);
     clReleaseCommandQueue(device->queue);
     clReleaseContext(device->context);
 }
 
 void upload(const struct device *device, const struct image *image)
 {
-    require(clEnqueueWriteBuffer(device->queue, device->input, CL_TRUE, 0, image->bytes,
+    require(clEnqueueWriteBuffer(device->queue, device->current, CL_TRUE, 0, image->bytes,
                                  image->pixels, 0, NULL, NULL),
             "upload the image");
 }
 
-void blur(const struct device *device, int size)
+void queue_blur(struct device *device)
 {
-    /* Rounded up, because an awkward size would leave the driver only tiny work-groups to pick. */
-    const size_t side = ((size_t)size + GROUP_PIXELS - 1) / GROUP_PIXELS * GROUP_PIXELS;
-    const size_t grid[] = {side, side};
-    require(
-        clEnqueueNDRangeKernel(device->queue, device->kernel, 2, NULL, grid, NULL, 0, NULL, NULL),
-        "launch the kernel");
-    /* Without this wait, the download would be charged for the kernel's time. */
+    cl_mem input = device->current;
+    cl_mem output = device->spare;
+    require(clSetKernelArg(device->kernel, 0, sizeof(cl_mem), &input), "pass the input");
+    require(clSetKernelArg(device->kernel, 1, sizeof(cl_mem), &output), "pass the output");
+    require(clEnqueueNDRangeKernel(device->queue, device->kernel, 2, NULL, device->grid, NULL, 0,
+                                   NULL, NULL),
+            "launch the kernel");
+    device->current = output;
+    device->spare = input;
+}
+
+void finish_blurs(const struct device *device)
+{
     require(clFinish(device->queue), "finish the kernel");
 }
 
 void download(const struct device *device, const struct image *image)
 {
-    require(clEnqueueReadBuffer(device->queue, device->output, CL_TRUE, 0, image->bytes,
+    require(clEnqueueReadBuffer(device->queue, device->current, CL_TRUE, 0, image->bytes,
                                 image->pixels, 0, NULL, NULL),
             "download the image");
 }

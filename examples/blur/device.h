@@ -13,17 +13,23 @@ struct device {
     cl_context context;
     cl_command_queue queue;
     cl_kernel kernel;
-    cl_mem input;
-    cl_mem output;
+    size_t grid[2];
+    cl_mem current; /* the image as the work queued so far leaves it */
+    cl_mem spare;
 };
 
-struct device open_device(const struct image *image);
+/* `tuned` chooses the kernel. */
+struct device open_device(const struct image *image, bool tuned);
 
 void close_device(const struct device *device);
 
+/* Returns when the copy is done, as `download` does. */
 void upload(const struct device *device, const struct image *image);
 
-void blur(const struct device *device, int size);
+/* Queues one blur of the image on the device, and returns without waiting. */
+void queue_blur(struct device *device);
+
+void finish_blurs(const struct device *device);
 
 void download(const struct device *device, const struct image *image);
 

@@ -16,10 +16,12 @@ static const char usage[] =
     "Usage: assay-example-blur [OPTION]...\n"
     "Blur a generated image with OpenCL, on a GPU if there is one, and print a line of JSON.\n"
     "\n"
-    "  --size N    width and height in pixels (default 512)\n"
-    "  --frames N  how many times to blur the image (default 200)\n"
-    "  --seed N    seed of the image (default 1)\n"
-    "  --check     compare the result with a plain CPU reference; exit 1 if it differs\n";
+    "  --size N       width and height in pixels (default 512)\n"
+    "  --frames N     how many times to blur the image (default 200)\n"
+    "  --seed N       seed of the image (default 1)\n"
+    "  --tuned        the same image sooner: a separable kernel, and no copies between frames\n"
+    "  --output FILE  save the last frame as a NumPy array (.npy)\n"
+    "  --check        compare the result with a plain CPU reference; exit 1 if it differs\n";
 
 static uint32_t parse_number(const char *option, const char *text, uint32_t least, uint32_t most)
 {
@@ -36,6 +38,7 @@ struct options parse_options(int argc, char **argv)
     static const struct option table[] = {
         {"size", required_argument, NULL, 'n'}, {"frames", required_argument, NULL, 'f'},
         {"seed", required_argument, NULL, 's'}, {"check", no_argument, NULL, 'c'},
+        {"tuned", no_argument, NULL, 't'},      {"output", required_argument, NULL, 'o'},
         {"help", no_argument, NULL, 'h'},       {0},
     };
     struct options options = {.size = 512, .frames = 200, .seed = 1};
@@ -52,6 +55,12 @@ struct options parse_options(int argc, char **argv)
             break;
         case 'c':
             options.check = true;
+            break;
+        case 't':
+            options.tuned = true;
+            break;
+        case 'o':
+            options.output_path = optarg;
             break;
         case 'h':
             fputs(usage, stdout);

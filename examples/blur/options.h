@@ -10,6 +10,8 @@ struct options {
     int frames;
     uint32_t seed;
     bool check;
+    bool tuned;
+    const char *output_path; /* NULL to save nothing */
 };
 
 /* Ends the program after --help or a mistake. */
