@@ -6,6 +6,8 @@ import pytest
 
 from support import between, by_name, reason, told, unwrapped
 
+OPENING_BYTES = 2 << 20  # `open` makes two buffers from host memory
+
 WORK = """open
     repeat 3 [ upload 1000 ] upload-later 24
     repeat 7 [ launch quick ] launch slow be-refused
@@ -20,9 +22,9 @@ def test_every_call_is_counted_exactly(measure, options):
     assert told(result.stdout, "runs") == [7]
     assert (record["status"], record["launches"], record["graph_launches"]) == ("passed", 8, 0)
     assert record["copies"] == {
-        "count": 8,
-        "bytes": 3024 + 88 + 4100,
-        "host_to_device_bytes": 3024,
+        "count": 2 + 8,
+        "bytes": OPENING_BYTES + 3024 + 88 + 4100,
+        "host_to_device_bytes": OPENING_BYTES + 3024,
         "device_to_host_bytes": 88,
         "device_to_device_bytes": 4100,
     }
@@ -45,8 +47,9 @@ def test_a_wait_lasts_as_long_as_the_call(measure):
 
 def test_a_device_that_was_given_nothing_has_a_true_zero(measure):
     record = measure("open").record
-    assert (record["launches"], record["copies"]["bytes"], record["waits"]["count"]) == (0, 0, 0)
-    assert "no work" in reason(record, "diagnosis.kind")
+    assert (record["launches"], record["waits"]["count"]) == (0, 0)
+    assert record["copies"]["device_to_host_bytes"] == 0
+    assert "launched nothing" in record["diagnosis"]["text"]
 
 
 def test_a_cpu_device_has_no_gpu_figures_and_says_so_once(measure):
