@@ -27,11 +27,18 @@ add_library(assay_ground STATIC ${sources})
 target_link_libraries(assay_ground PUBLIC assay_settings)
 
 assay_sources(sources report report/views report/formats jobs supervise summary record analysis
-  sensor codec)
+  sensor tensor codec)
 list(FILTER sources EXCLUDE REGEX "/starter_main.c$")
 add_library(assay_core STATIC ${sources})
 target_link_libraries(assay_core PUBLIC
-  assay_ground PkgConfig::JANSSON PkgConfig::ZSTD PkgConfig::CRYPTO m)
+  assay_ground PkgConfig::JANSSON PkgConfig::ZSTD PkgConfig::CRYPTO "${MINIZIP_LIBRARY}"
+  PkgConfig::ZLIB m)
+target_include_directories(assay_core SYSTEM PRIVATE "${MINIZIP_INCLUDE_DIR}")
+# Below -O3, GCC leaves the kernels' plain loops scalar.
+set_source_files_properties(tensor/kernels.c tensor/kernels_portable.c PROPERTIES
+  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>")
+# A fused multiply-add in only some of the code would give a tolerance two meanings.
+target_compile_options(assay_core PRIVATE -ffp-contract=off)
 
 assay_sources(sources cli)
 add_executable(assay ${sources})

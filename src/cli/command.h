@@ -52,6 +52,7 @@ struct command {
 };
 
 extern const struct command run_command, report_command, verify_command, doctor_command;
+extern const struct command diff_command, inspect_command;
 
 /* Parses the words after the command's name, and runs it or prints its help. */
 int command_execute(const struct command *command, char **words);

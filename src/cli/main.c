@@ -7,10 +7,8 @@
 #include "cli/output.h"
 
 static const struct command *const commands[] = {
-    &run_command,
-    &report_command,
-    &verify_command,
-    &doctor_command,
+    &run_command,    &report_command,  &diff_command,
+    &verify_command, &inspect_command, &doctor_command,
 };
 
 static int print_overview(FILE *stream, int status)

@@ -10,15 +10,21 @@ struct tolerance_options {
     struct optional_count ulp;
 };
 
-#define TOLERANCE_OPTION(name, kind, offset, member, value, help) \
-    {name, 0, kind, (offset) + offsetof(struct tolerance_options, member), value, help}
+#define TOLERANCE_OPTION(name, kind, offset, member, value, help)                         \
+    {                                                                                     \
+        name, 0, kind, (offset) + offsetof(struct tolerance_options, member), value, help \
+    }
 
 /* Four rows of an option table, for the `struct tolerance_options` called `field`. */
-#define TOLERANCE_OPTIONS(settings, field) \
-    TOLERANCE_OPTION("atol", OPTION_NUMBER, offsetof(settings, field), absolute, "X", "Let each element be off by X, plus what --rtol allows."), \
-    TOLERANCE_OPTION("rtol", OPTION_NUMBER, offsetof(settings, field), relative, "X", "Let each element be off by X times the reference's magnitude."), \
-    TOLERANCE_OPTION("ulp", OPTION_COUNT, offsetof(settings, field), ulp, "N", "Also accept an element that is at most N representable values away."), \
-    TOLERANCE_OPTION("psnr", OPTION_NUMBER, offsetof(settings, field), psnr_db, "DB", "Require this peak signal-to-noise ratio of each tensor.")
+#define TOLERANCE_OPTIONS(settings, field)                                                       \
+    TOLERANCE_OPTION("atol", OPTION_NUMBER, offsetof(settings, field), absolute, "X",            \
+                     "Let each element be off by X, plus what --rtol allows."),                  \
+        TOLERANCE_OPTION("rtol", OPTION_NUMBER, offsetof(settings, field), relative, "X",        \
+                         "Let each element be off by X times the reference's magnitude."),       \
+        TOLERANCE_OPTION("ulp", OPTION_COUNT, offsetof(settings, field), ulp, "N",               \
+                         "Also accept an element that is at most N representable values away."), \
+        TOLERANCE_OPTION("psnr", OPTION_NUMBER, offsetof(settings, field), psnr_db, "DB",        \
+                         "Require this peak signal-to-noise ratio of each tensor.")
 
 static inline struct tolerance tolerance_of(const struct tolerance_options *options)
 {

@@ -13,3 +13,6 @@ if(CUDA_INCLUDE_DIR AND EXISTS "${CUDA_INCLUDE_DIR}/nvtx3/nvToolsExt.h")
   target_include_directories(truth SYSTEM PRIVATE "${CUDA_INCLUDE_DIR}")
   target_compile_definitions(truth PRIVATE TRUTH_HAS_NVTX)
 endif()
+
+add_executable(tensor-probe tensor_probe.c)
+target_link_libraries(tensor-probe PRIVATE assay_core)

@@ -11,5 +11,7 @@ enum status view_record(const struct record *record, bool in_full, struct view *
 
 void view_verification(const json_t *verdict, struct view *view);
 void view_doctor(const json_t *examination, struct view *view);
+void view_tensor_listing(const json_t *listing, struct view *view);
+void view_tensor_diff(const json_t *diff, struct view *view);
 
 #endif

@@ -1,0 +1,55 @@
+/* assay diff */
+#include "cli/output.h"
+#include "cli/tolerance.h"
+#include "report/views/views.h"
+#include "tensor/files.h"
+
+struct settings {
+    struct tolerance_options tolerance;
+    int format;
+};
+
+static const struct option options[] = {
+    TOLERANCE_OPTIONS(struct settings, tolerance),
+    FORMAT_OPTION(struct settings),
+    {0},
+};
+
+static int show(const json_t *result, enum format format)
+{
+    const int status =
+        json_is_true(json_object_get(result, "passed")) ? EXIT_PASSED : EXIT_CHECK_FAILED;
+    if (format == FORMAT_JSON)
+        return print_json(stdout, result, status);
+    struct view view = {0};
+    view_tensor_diff(result, &view);
+    return print_view(stdout, &view, status);
+}
+
+static int diff(const void *parsed, char *const *paths)
+{
+    const struct settings *settings = parsed;
+    const struct tolerance tolerance = tolerance_of(&settings->tolerance);
+    struct error error;
+    json_t *result;
+    const int status = tensor_files_compare(paths[0], paths[1], &tolerance, &result, &error)
+                           ? print_error(&error)
+                           : show(result, settings->format);
+    json_decref(result);
+    return status;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .operands = "REFERENCE CANDIDATE",
+    .summary = "compare the tensors in two files",
+    .description =
+        "Compares two .safetensors, .npy or .npz files, tensor by tensor. Without a tolerance "
+        "every element must have the same bits, and a NaN or an infinity must in any case. "
+        "Exits with 0 if they agree, 1 if not, and 2 if a file can't be read.",
+    .options = options,
+    .settings_size = sizeof(struct settings),
+    .fewest_operands = 2,
+    .most_operands = 2,
+    .run = diff,
+};
