@@ -29,7 +29,7 @@ static struct {
     struct board *board;
     int socket_fd; /* never used again: its closing tells `assay` that the process has ended */
     ino_t socket_inode;
-    bool kernels;
+    bool counts, kernels;
     char range[BOARD_MAX_NAME_BYTES + 1];
     alignas(8) char composed[LONGEST_TEXT_EVENT];
 } channel = {.attach_lock = PTHREAD_MUTEX_INITIALIZER, .send_lock = PTHREAD_MUTEX_INITIALIZER};
@@ -101,6 +101,7 @@ __attribute__((cold, noinline)) static void attach(void)
         channel.board = board;
         channel.socket_fd = socket_fd;
         channel.socket_inode = status.st_ino;
+        channel.counts = !getenv(ENV_UNCOUNTED);
         channel.kernels = getenv(ENV_KERNELS) != NULL;
         snprintf(channel.range, sizeof channel.range, "%s", range ? range : "");
     } else {
@@ -134,6 +135,11 @@ struct board *channel_board(void)
             report_python();
     }
     return channel.board;
+}
+
+bool channel_wants_counts(void)
+{
+    return channel.counts;
 }
 
 bool channel_wants_kernels(void)

@@ -88,13 +88,11 @@ bool is_regular_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-char *find_executable(const char *name)
+char *find_executable(const char *name, const char *search_path)
 {
     if (strchr(name, '/'))
         return is_regular_file(name) ? strdup(name) : NULL;
-    const char *directory = getenv("PATH");
-    if (!directory)
-        directory = "/bin:/usr/bin";
+    const char *directory = search_path ? search_path : "/bin:/usr/bin";
     for (;;) {
         const int length = (int)strcspn(directory, ":");
         char *path = string_printf("%.*s%s%s", length, directory, length ? "/" : "./", name);

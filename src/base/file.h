@@ -26,8 +26,8 @@ PRINTF_LIKE(2, 3) bool file_slurp(struct text *text, const char *path_format, ..
 
 bool is_regular_file(const char *path);
 
-/* The file that execvp would run for `name`, which the caller frees; NULL if there is none. */
-char *find_executable(const char *name);
+/* The file that execvp would run with this PATH, which the caller frees; NULL if there is none. */
+char *find_executable(const char *name, const char *search_path);
 
 /* Closes `*fd` if it is open, and marks it closed. */
 void close_fd(int *fd);

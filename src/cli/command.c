@@ -49,7 +49,7 @@ static bool append_word(word_list *list, char *word)
     return true;
 }
 
-static int find_choice(const char *choices, const char *word)
+int find_choice(const char *choices, const char *word)
 {
     for (int index = 0; *choices; index++) {
         const size_t length = strcspn(choices, "|");

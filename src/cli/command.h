@@ -51,8 +51,12 @@ struct command {
     int (*run)(const void *settings, char *const *operands);
 };
 
-extern const struct command run_command, report_command, verify_command, doctor_command;
+extern const struct command run_command, compare_command, report_command, verify_command,
+    doctor_command;
 extern const struct command diff_command, inspect_command;
+
+/* The index of `word` in "a|b|c", or -1. */
+int find_choice(const char *choices, const char *word);
 
 /* Parses the words after the command's name, and runs it or prints its help. */
 int command_execute(const struct command *command, char **words);

@@ -1,18 +1,41 @@
 /* assay report */
 #include "cli/output.h"
+#include "summary/comparison.h"
 #include "summary/summary.h"
 
 struct settings {
     int format;
     bool in_full;
+    struct optional_count outputs[2];
 };
 
 static const struct option options[] = {
     FORMAT_OPTION(struct settings),
     {"full", 0, OPTION_FLAG, offsetof(struct settings, in_full), NULL,
      "List every phase, kernel and counter, and the provenance."},
+    {"stdout", 0, OPTION_COUNT, offsetof(struct settings, outputs[0]), "RUN",
+     "Print all the standard output of one run of a comparison, counted from 0."},
+    {"stderr", 0, OPTION_COUNT, offsetof(struct settings, outputs[1]), "RUN",
+     "The same for its standard error."},
     {0},
 };
+
+static void print_bytes(void *stream, const char *bytes, size_t size)
+{
+    fwrite(bytes, 1, size, stream);
+}
+
+static int print_output(const struct settings *settings, const struct record *record)
+{
+    struct error error;
+    for (int i = 0; i < 2; i++) {
+        const struct output_request request = {settings->outputs[i].value, i + 1, print_bytes,
+                                               stdout};
+        if (settings->outputs[i].given && comparison_output(record, request, &error))
+            return print_error(&error);
+    }
+    return print_text(stdout, &(struct text){0}, EXIT_PASSED);
+}
 
 static int report(const void *parsed, char *const *paths)
 {
@@ -24,6 +47,8 @@ static int report(const void *parsed, char *const *paths)
         struct error error;
         if (summary_open(*path, &record, &error)) {
             status = print_error(&error);
+        } else if (settings->outputs[0].given || settings->outputs[1].given) {
+            status = print_output(settings, &record);
         } else if (documents) {
             json_array_append(documents, record.document);
         } else {

@@ -1,8 +1,5 @@
 /* assay run */
-#include <string.h>
-
-#include "base/file.h"
-#include "cli/output.h"
+#include "cli/measuring.h"
 #include "jobs/audit.h"
 
 struct settings {
@@ -16,9 +13,6 @@ struct settings {
 #define AT(field) offsetof(struct settings, field)
 
 static const struct option options[] = {
-    {"output", 'o', OPTION_TEXT, AT(output), "DIR",
-     "Where to put the record. It must not exist. The default is a new directory under "
-     "assay-records/."},
     {"range", 0, OPTION_TEXT, AT(watch.range), "NAME",
      "Audit only this phase, until its device work has completed."},
     {"kernels", 0, OPTION_FLAG, AT(watch.kernels), NULL,
@@ -27,37 +21,17 @@ static const struct option options[] = {
      "Load nothing into the program, and measure from outside only."},
     {"timeout", 0, OPTION_DURATION, AT(watch.timeout_ns), "TIME",
      "End the program and its children after this long (90, 500ms, 2m), with exit status 124."},
-    {"label", 0, OPTION_LIST, AT(labels), "KEY=VALUE", "Keep a label in the record. Repeatable."},
-    {"input", 0, OPTION_LIST, AT(inputs), "FILE",
-     "Keep this file's SHA-256 in the record. Repeatable."},
     {"cupti", 0, OPTION_TEXT, AT(watch.cupti), "FILE",
      "Use this libcupti, in place of the program's or the toolkit's."},
-    FORMAT_OPTION(struct settings),
-    {"quiet", 'q', OPTION_FLAG, AT(quiet), NULL, "Write the record, but show no report."},
+    RECORD_OPTIONS(struct settings),
     {0},
 };
-
-static enum status check(const struct watch_options *watch, struct error *error)
-{
-    if (watch->no_agent && (watch->kernels || watch->range || watch->cupti))
-        return FAIL(error, STATUS_BAD_INPUT, "drop one of them", "--%s can't go with --no-agent",
-                    watch->kernels ? "kernels"
-                    : watch->range ? "range"
-                                   : "cupti");
-    if (watch->range && strlen(watch->range) > BOARD_MAX_NAME_BYTES)
-        return FAIL(error, STATUS_BAD_INPUT, "give the name as `assay run` lists it",
-                    "a phase's name has at most %d bytes", BOARD_MAX_NAME_BYTES);
-    if (watch->cupti && !is_regular_file(watch->cupti))
-        return FAIL(error, STATUS_BAD_INPUT, "give the path of a libcupti.so",
-                    "--cupti %s is not a file", watch->cupti);
-    return STATUS_OK;
-}
 
 static int run(const void *parsed, char *const *words)
 {
     const struct settings *settings = parsed;
     struct error error;
-    if (check(&settings->watch, &error))
+    if (check_watch_options(&settings->watch, &error))
         return print_error(&error);
     struct audit_request request = {words, settings->output, settings->labels.items,
                                     settings->inputs.items, settings->watch};

@@ -29,6 +29,10 @@ enum event_type {
     EVENT_NOTICE = 11,
     EVENT_RANGE_EDGE = 12,
     EVENT_VERSION = 13,
+    EVENT_OUTPUT = 14,
+    EVENT_TRIAL = 15,
+    EVENT_FILE_CHECK = 16,
+    EVENT_TRIALS_END = 17,
     /* kernels.zst */
     EVENT_KERNEL_NAME = 32,
     EVENT_ACTIVITY = 33,
@@ -55,7 +59,7 @@ struct event {
 #define EVENT_MAX_DEVICES 64
 #define EVENT_MAX_DEPTH 64
 
-enum run_flag { RUN_AGENT = 1, RUN_KERNELS = 2, RUN_BUILT_WITHOUT_CUDA = 4 };
+enum run_flag { RUN_AGENT = 1, RUN_KERNELS = 2, RUN_BUILT_WITHOUT_CUDA = 4, RUN_UNCOUNTED = 8 };
 
 /* Text: the name given to --range, or nothing. */
 struct event_run_start {
@@ -75,6 +79,7 @@ struct event_run_end {
     uint32_t timed_out;
     uint32_t processes;
     uint32_t left_running;
+    int64_t interruption; /* the signal to Assay for which the program was ended, or 0 */
 };
 
 /* As a shell, and `timeout`, would give it. */
@@ -215,6 +220,43 @@ struct event_range_edge {
 /* Text: a component's name, then its version. */
 struct event_version {
     struct event header;
+};
+
+/* Some of what the program wrote. The bytes follow, padded to whole words. */
+struct event_output {
+    struct event header;
+    uint32_t fd; /* 1 or 2 */
+    uint32_t length;
+};
+
+/* In a comparison, this comes before each run's events. They are all in events.zst. */
+struct event_trial {
+    struct event header;
+    uint32_t arm, condition;
+    uint32_t round, warmup;
+    double resident_share; /* of the file whose cache state is set; negative if unknown */
+};
+
+enum file_check { FILE_AGREES = 1, FILE_DIFFERS = 2, FILE_NOT_WRITTEN = 3 };
+
+/* A run's file against the baseline's first. Text: the path, then how it differs. */
+struct event_file_check {
+    struct event header;
+    uint32_t run;     /* from 0 */
+    uint32_t outcome; /* enum file_check */
+};
+
+enum trials_end {
+    TRIALS_DONE = 1,
+    TRIALS_OUT_OF_TIME = 2,
+    TRIALS_INTERRUPTED = 3,
+    TRIALS_BROKEN = 4, /* by something other than a run. Text: what */
+};
+
+struct event_trials_end {
+    struct event header;
+    uint32_t reason;       /* enum trials_end */
+    uint32_t changed_arms; /* a bit for each whose executable or script changed meanwhile */
 };
 
 /* Text: the symbol, then its demangled form, which `assay` adds. */

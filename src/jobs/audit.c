@@ -1,5 +1,7 @@
 #include "jobs/audit.h"
 
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "record/provenance.h"
 #include "record/raw.h"
@@ -31,33 +33,29 @@ static enum status run(const struct audit_request *request, struct supervisor *s
     job->origin = origin_start(&supervisor->starter, request->words);
     if (!job->origin)
         return FAIL_NO_MEMORY(error);
-    supervisor->helper_pid = origin_helper_pid(job->origin);
+    if (!ARRAY_APPEND(supervisor->helpers, origin_helper_pid(job->origin)))
+        return FAIL_NO_MEMORY(error);
     if (raw_create(job->record->directory_fd, &job->writer, error))
         return error_status(error);
     origin_collect(job->origin, clock_now_ns() + ORIGIN_HEAD_START_NS, job->record->document);
 
-    const struct program program = {request->words, raw_sink(&job->writer), checkpoint};
+    struct environment environment;
+    environment_copy(&environment, environ);
+    struct program program = {PROGRAM_GUEST, request->words, .sink = raw_sink(&job->writer),
+                              .checkpoint = checkpoint};
+    program.rival = supervisor_equip(supervisor, request->words, &environment);
+    program.variables = environment.variables.items;
     struct event_run_end end;
-    if (supervisor_run(supervisor, &program, &end, error))
-        return error_status(error);
+    const enum status status = environment.failed
+                                   ? FAIL_NO_MEMORY(error)
+                                   : supervisor_run(supervisor, &program, &end, error);
+    environment_free(&environment);
+    if (status)
+        return status;
     provenance_stamp(json_object_get(job->record->document, "provenance"), "ended_utc");
     result->ran = true;
     result->exit_status = run_exit_status(&end);
     return STATUS_OK;
-}
-
-/* Goes as far as it can, and reports the first failure. */
-static enum status conclude(struct job *job, struct error *error)
-{
-    struct error later;
-    enum status status = raw_close(&job->writer, error);
-    origin_finish(job->origin, job->record->document);
-    struct error *next = status ? &later : error;
-    if (summary_refresh(job->record, next) || record_seal(job->record, next)) {
-        json_object_set_new(job->record->document, "status", json_string("incomplete"));
-        status = error_status(error);
-    }
-    return status;
 }
 
 static enum status supervise(const struct audit_request *request, json_t *provenance,
@@ -71,8 +69,9 @@ static enum status supervise(const struct audit_request *request, json_t *proven
         struct job job = {.record = &result->record};
         struct error later;
         status = run(request, &supervisor, &job, result, error);
-        const enum status conclusion = conclude(&job, status ? &later : error);
-        status = status ? status : conclusion;
+        const enum status closing = raw_close(&job.writer, status ? &later : error);
+        origin_finish(job.origin, result->record.document);
+        status = summary_conclude(&result->record, status ? status : closing, error);
     }
     supervisor_close(&supervisor);
     return status;

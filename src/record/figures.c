@@ -86,6 +86,17 @@ void figure_text(const struct figures *group, const char *key, const char *value
     set(group, key, json_text(missing ? NULL : value), missing);
 }
 
+void figures_note(const struct figures *root, const char *format, ...)
+{
+    struct text note = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&note, format, arguments);
+    va_end(arguments);
+    json_array_append_new(json_object_get(root->object, "notes"), json_text(text_string(&note)));
+    text_free(&note);
+}
+
 /* A name may hold brackets and dots, so the names that exist decide where it ends. */
 static json_t *find_item(const json_t *list, const char *path)
 {

@@ -25,6 +25,12 @@ void figures_list(const struct figures *parent, const char *key);
 /* Appends an object to that list. It is known by `name`, or by its index if that is NULL. */
 struct figures figures_item(const struct figures *parent, const char *key, const char *name);
 
+/* The first of two reasons that there is. */
+static inline const char *either(const char *first, const char *second)
+{
+    return first ? first : second;
+}
+
 /* Each sets the value if `missing` is NULL, and otherwise null with `missing` as the reason. */
 void figure_real(const struct figures *group, const char *key, double value, const char *missing);
 void figure_integer(const struct figures *group, const char *key, int64_t value,
@@ -33,6 +39,9 @@ void figure_boolean(const struct figures *group, const char *key, bool value, co
 void figure_text(const struct figures *group, const char *key, const char *value,
                  const char *missing);
 void figure_missing(const struct figures *group, const char *key, const char *reason);
+
+/* Adds a sentence to the `notes` of the document whose root this is. */
+PRINTF_LIKE(2, 3) void figures_note(const struct figures *root, const char *format, ...);
 
 /* The value at a path below `root`, or NULL. */
 json_t *figure_find(const json_t *root, const char *path);

@@ -9,6 +9,9 @@
 /* Goes up whenever a formula changes, so that `verify` doesn't take that for tampering. */
 #define RECORD_ANALYSIS_VERSION 1
 
+/* How the name of a kept output file begins. Other raw files end in .zst. */
+#define RECORD_REFERENCE_PREFIX "reference-"
+
 struct record {
     char *path;
     int directory_fd;

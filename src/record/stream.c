@@ -76,6 +76,11 @@ void stream_flush(struct stream *stream)
     stream->unflushed = false;
 }
 
+bool stream_has_failed(const struct stream *stream)
+{
+    return stream->failure != 0;
+}
+
 enum status stream_close(struct stream *stream, struct error *error)
 {
     if (!stream)

@@ -17,6 +17,8 @@ enum status stream_create(int directory_fd, const char *name, struct stream **st
 void stream_write(struct stream *stream, const struct event *event);
 void stream_flush(struct stream *stream);
 
+bool stream_has_failed(const struct stream *stream);
+
 /* Takes NULL. */
 enum status stream_close(struct stream *stream, struct error *error);
 

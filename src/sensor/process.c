@@ -65,7 +65,11 @@ struct tree_member *tree_find(const struct process_tree *tree, pid_t pid)
 
 bool tree_is_helper(const struct process_tree *tree, pid_t pid)
 {
-    return pid == tree->helpers[0] || pid == tree->helpers[1];
+    ARRAY_EACH(helper, *tree->helpers) {
+        if (*helper == pid)
+            return true;
+    }
+    return false;
 }
 
 void tree_add(struct process_tree *tree, pid_t pid)
@@ -104,7 +108,7 @@ void tree_scan(struct process_tree *tree)
     DIR *processes = opendir("/proc");
     if (!processes)
         return;
-    __typeof__(tree->strangers) strangers = {0};
+    pid_list strangers = {0};
     for (const struct dirent *entry; (entry = readdir(processes));) {
         const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 0 && classify(tree, pid, 0) == STRANGER && !ARRAY_APPEND(strangers, pid))

@@ -18,11 +18,12 @@ struct tree_member {
     int64_t next_inspection_ns; /* for the caller */
 };
 
-/* All zeros is an empty tree. */
+typedef ARRAY(pid_t) pid_list;
+
 struct process_tree {
     ARRAY(struct tree_member) members; /* parents before their children */
-    ARRAY(pid_t) strangers;            /* sorted; remembered so that each is read only once */
-    pid_t helpers[2];                  /* children of ours that aren't the program's */
+    pid_list strangers;                /* sorted; remembered so that each is read only once */
+    const pid_list *helpers;           /* our descendants that aren't the program's; set this */
     uint32_t ever_seen;
     int64_t reaped_cpu_ns, cpu_ns, unmarked_cpu_ns;
     uint64_t reaped_peak_bytes;

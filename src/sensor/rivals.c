@@ -29,8 +29,9 @@ static const char *hook_holder(const char *variable)
 static bool runs(char *const *words, const char *command)
 {
     for (; words && *words; words++) {
-        char *path =
-            strcmp(base_name(*words), command) == 0 && words[1] ? find_executable(*words) : NULL;
+        char *path = strcmp(base_name(*words), command) == 0 && words[1]
+                         ? find_executable(*words, getenv("PATH"))
+                         : NULL;
         const bool found = path != NULL;
         free(path);
         if (found)

@@ -34,14 +34,6 @@ struct audit {
 /* A string that lives as long as the audit. */
 PRINTF_LIKE(2, 3) const char *audit_text(struct audit *audit, const char *format, ...);
 
-/* Adds a sentence to the record's notes. */
-PRINTF_LIKE(2, 3) void audit_note(struct audit *audit, const char *format, ...);
-
-static inline const char *either(const char *first, const char *second)
-{
-    return first ? first : second;
-}
-
 /* gpu_figures.c. The first comes before any figure is written. */
 bool audit_find_devices(struct audit *audit);
 void audit_write_devices(struct audit *audit);

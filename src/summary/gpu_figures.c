@@ -206,10 +206,10 @@ static void write_sharing(const struct device_writer *writer, const char *name)
     }
     figure_boolean(&writer->figures, "shared", shared, missing);
     if (shared && !missing)
-        audit_note(writer->audit,
-                   "Another process used %s too. Its utilisation, power and energy include that "
-                   "process's, and the program may have been slowed.",
-                   name);
+        figures_note(&writer->audit->root,
+                     "Another process used %s too. Its utilisation, power and energy include that "
+                     "process's, and the program may have been slowed.",
+                     name);
 }
 
 static struct device_writer begin_device(struct audit *audit, const struct used_device *device)

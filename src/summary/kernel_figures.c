@@ -63,16 +63,18 @@ bool audit_write_kernels(struct audit *audit)
         audit->no_graph_counts ? audit->totals.whole.tallies[TALLY_LAUNCHES] : launched;
     const int64_t lacking = MAX(expected - time->kernel_records, 0);
     if (lacking)
-        audit_note(audit,
-                   "Launches outnumber kernel records: %s of %s kernels have none, so device times "
-                   "are too low. That happens when a program ends abruptly or with work in flight.",
-                   format_number((double)lacking).text, format_number((double)expected).text);
+        figures_note(
+            &audit->root,
+            "Launches outnumber kernel records: %s of %s kernels have none, so device times "
+            "are too low. That happens when a program ends abruptly or with work in flight.",
+            format_number((double)lacking).text, format_number((double)expected).text);
     else if (audit->log.lost_activities)
-        audit_note(audit, "%s records of device work were lost, so device times may be too low.",
-                   format_number((double)audit->log.lost_activities).text);
+        figures_note(&audit->root,
+                     "%s records of device work were lost, so device times may be too low.",
+                     format_number((double)audit->log.lost_activities).text);
     if (time->without_phase)
-        audit_note(audit, "%s records of device work couldn't be traced to a phase.",
-                   format_number((double)time->without_phase).text);
+        figures_note(&audit->root, "%s records of device work couldn't be traced to a phase.",
+                     format_number((double)time->without_phase).text);
 
     const char *no_gaps = lacking ? "some kernels have no record, and would look like gaps" : NULL;
     const struct busy_time busy = device_time_busy(time);

@@ -82,6 +82,8 @@ static const char *why_no_counts(struct audit *audit)
 
     if (!(log->start.flags & RUN_AGENT))
         return NO_AGENT;
+    if (log->start.flags & RUN_UNCOUNTED)
+        return "calls weren't counted, so as not to slow them";
     if (blind)
         return seen ? audit_text(audit, "%s (%s launches were seen)", blind,
                                  format_number((double)seen).text)
@@ -111,8 +113,9 @@ static const char *check_range_reaches_work(struct audit *audit)
         elsewhere |= process->progress.first_work_ns && !process->last_edge.time_ns;
     if (audit->log.range_name == NO_NAME || !elsewhere || audit->no_span)
         return NULL;
-    audit_note(audit, "Some processes launched kernels but never entered the range. Their work "
-                      "isn't counted in it.");
+    figures_note(&audit->root,
+                 "Some processes launched kernels but never entered the range. Their work "
+                 "isn't counted in it.");
     return phase_kernels(&audit->totals.whole)
                ? NULL
                : "only processes outside the range launched anything; mark it where the work is";
@@ -155,12 +158,14 @@ static void write_program(struct audit *audit)
     figure_integer(&program, "processes", MAX(end->processes, (int64_t)log->processes.count),
                    missing);
     if (end->start_errno)
-        audit_note(audit, "The program didn't start: %s. Check its name, PATH and permissions.",
-                   end->start_errno == ENOENT ? "it, or its interpreter, wasn't found"
-                                              : "it can't be executed");
+        figures_note(&audit->root,
+                     "The program didn't start: %s. Check its name, PATH and permissions.",
+                     end->start_errno == ENOENT ? "it, or its interpreter, wasn't found"
+                                                : "it can't be executed");
     if (end->left_running)
-        audit_note(audit, "The program left %u process%s running. The audit ends with the program.",
-                   end->left_running, end->left_running == 1 ? "" : "es");
+        figures_note(&audit->root,
+                     "The program left %u process%s running. The audit ends with the program.",
+                     end->left_running, end->left_running == 1 ? "" : "es");
 }
 
 static void write_range(struct audit *audit)
@@ -181,11 +186,13 @@ static void write_range(struct audit *audit)
     figure_real(&range, "host_seconds", ns_seconds(tallies[TALLY_HOST_NS]), audit->no_span);
     figure_missing(&audit->root, "startup_seconds", "--range leaves start-up out");
     if (log->range.cut_short)
-        audit_note(audit, "A process ended inside the range or before its device work was seen to "
-                          "complete, so the range ends where that process did.");
+        figures_note(&audit->root,
+                     "A process ended inside the range or before its device work was seen to "
+                     "complete, so the range ends where that process did.");
     if (!audit->no_span && audit->no_counts && audit->devices.count)
-        audit_note(audit, "The agent couldn't follow all the device work, so the range may end "
-                          "before that work did.");
+        figures_note(&audit->root,
+                     "The agent couldn't follow all the device work, so the range may end "
+                     "before that work did.");
 }
 
 static void write_host(struct audit *audit)
@@ -206,8 +213,9 @@ static void write_host(struct audit *audit)
     if (!missing && log->range_name != NO_NAME &&
         audit->wall_seconds < SHORTEST_RANGE_SECONDS * (double)log->range.windows.spans.count) {
         no_cpu = "below resolution: reading the CPU time takes a good part of so short a range";
-        audit_note(audit, "The range is so short that marking it, about a microsecond each time, "
-                          "shows in its wall time. Mark the whole loop instead.");
+        figures_note(&audit->root,
+                     "The range is so short that marking it, about a microsecond each time, "
+                     "shows in its wall time. Mark the whole loop instead.");
     }
     figure_real(&audit->root, "wall_seconds", audit->wall_seconds, audit->no_span);
     const struct figures cpu = figures_group(&audit->root, "cpu");
@@ -235,24 +243,26 @@ static void write_status(struct audit *audit, bool whole)
     figure_text(&audit->root, "status", status, NULL);
 
     if (log->started && !log->ended)
-        audit_note(audit,
-                   "The record stops %s into the run, and every figure covers only that time. "
-                   "Assay is still running, or was killed, or the disk filled.",
-                   format_seconds(ns_seconds(log->last_ns - log->start.time_ns)).text);
+        figures_note(&audit->root,
+                     "The record stops %s into the run, and every figure covers only that time. "
+                     "Assay is still running, or was killed, or the disk filled.",
+                     format_seconds(ns_seconds(log->last_ns - log->start.time_ns)).text);
     else if (log->started && !whole)
-        audit_note(audit, "Some samples or kernel records weren't saved; did the disk fill?");
+        figures_note(&audit->root,
+                     "Some samples or kernel records weren't saved; did the disk fill?");
     if (dropped)
-        audit_note(audit, "The agent dropped events %s times, because Assay wasn't reading them.",
-                   format_number((double)dropped).text);
+        figures_note(&audit->root,
+                     "The agent dropped events %s times, because Assay wasn't reading them.",
+                     format_number((double)dropped).text);
     const char *remark;
     json_t *unused;
     json_object_foreach(log->notices[NOTICE_REMARK], remark, unused)
-        audit_note(audit, "%s", remark);
+        figures_note(&audit->root, "%s", remark);
     json_object_foreach(log->notices[NOTICE_RIVAL], remark, unused)
-        audit_note(audit,
-                   "Another profiler is in the program: %s. It may slow the program and take its "
-                   "NVTX ranges. If it refuses to start, use --no-agent.",
-                   remark);
+        figures_note(&audit->root,
+                     "Another profiler is in the program: %s. It may slow the program and take its "
+                     "NVTX ranges. If it refuses to start, use --no-agent.",
+                     remark);
 }
 
 static bool write_figures(struct audit *audit, bool whole)

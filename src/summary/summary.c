@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "record/figures.h"
+#include "summary/comparison.h"
 #include "summary/run.h"
 
 static const struct {
@@ -12,6 +13,7 @@ static const struct {
     enum status (*summarise)(struct raw_source source, json_t *document, struct error *error);
 } kinds[] = {
     {"run", summarise_run},
+    {"compare", summarise_comparison},
 };
 
 /* What a document holds that isn't derived from the raw data. */
@@ -69,6 +71,15 @@ enum status summary_refresh(struct record *record, struct error *error)
     json_decref(record->document);
     record->document = document;
     return STATUS_OK;
+}
+
+enum status summary_conclude(struct record *record, enum status so_far, struct error *error)
+{
+    struct error later, *next = so_far ? &later : error;
+    if (!summary_refresh(record, next) && !record_seal(record, next))
+        return so_far;
+    json_object_set_new(record->document, "status", json_string("incomplete"));
+    return error_status(error);
 }
 
 enum status summary_open(const char *path, struct record *record, struct error *error)

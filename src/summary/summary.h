@@ -7,6 +7,12 @@
 /* Replaces the record's document, in memory, by one computed from its raw data. */
 enum status summary_refresh(struct record *record, struct error *error);
 
+/*
+ * Computes the figures and seals the record, as far as that can be done, even after a failure.
+ * `so_far` is the job's status, with `error` filled if it is one; the first failure is kept.
+ */
+enum status summary_conclude(struct record *record, enum status so_far, struct error *error);
+
 /* Opens a record. One that was never finished gets the figures of the raw data that it has. */
 enum status summary_open(const char *path, struct record *record, struct error *error);
 

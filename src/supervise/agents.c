@@ -5,12 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/random.h"
 #include "base/socket.h"
 #include "sensor/process.h"
 
@@ -23,9 +23,7 @@ static bool watch_fd(const struct agents *agents, int fd)
 enum status agents_open(struct agents *agents, struct error *error)
 {
     *agents = AGENTS_INIT;
-    unsigned long long nonce = (unsigned long long)clock_now_ns();
-    if (getrandom(&nonce, sizeof nonce, GRND_NONBLOCK) < 0)
-        nonce ^= (uintptr_t)agents;
+    const unsigned long long nonce = random_seed();
     snprintf(agents->socket_name, sizeof agents->socket_name, "assay-%d-%llx", getpid(), nonce);
     struct sockaddr_un address;
     const socklen_t length = socket_abstract_address(&address, agents->socket_name);

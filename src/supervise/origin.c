@@ -27,7 +27,7 @@ struct origin {
     int git_fd;
     struct text git_output;
     pthread_t thread;
-    bool threaded, collected;
+    bool has_command, threaded, collected;
 };
 
 /* The nearest directory above `path` that has a .git, or NULL. */
@@ -92,11 +92,12 @@ struct origin *origin_start(const struct starter *starter, char *const *words)
     if (!origin)
         return NULL;
     origin->git_fd = -1;
-    origin->executable_path = find_executable(words[0]);
+    origin->has_command = words != NULL;
+    origin->executable_path = words ? find_executable(words[0], getenv("PATH")) : NULL;
     error_set(&origin->executable.error, STATUS_BAD_INPUT, "", "the command wasn't found");
     error_set(&origin->script.error, STATUS_BAD_INPUT, "", "the command names no script");
 
-    const char *script = provenance_find_script(words, origin->executable_path);
+    const char *script = words ? provenance_find_script(words, origin->executable_path) : NULL;
     origin->checkout = script && script != origin->executable_path ? find_checkout(script) : NULL;
     if (!origin->checkout)
         origin->checkout = find_checkout(".");
@@ -153,8 +154,10 @@ bool origin_collect(struct origin *origin, int64_t deadline_ns, json_t *document
     origin->collected = true;
     const struct figures root = figures_of(document);
     const struct figures provenance = figures_group(&root, "provenance");
-    put_file(&provenance, "executable", &origin->executable);
-    put_file(&provenance, "script", &origin->script);
+    if (origin->has_command) {
+        put_file(&provenance, "executable", &origin->executable);
+        put_file(&provenance, "script", &origin->script);
+    }
     put_git(&provenance, origin);
     return true;
 }

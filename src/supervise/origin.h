@@ -13,7 +13,7 @@
 
 struct origin;
 
-/* NULL if memory ran out. */
+/* Without `words`, only the working directory's checkout is described. NULL if memory ran out. */
 struct origin *origin_start(const struct starter *starter, char *const *words);
 
 /* The git process, which is our child but not the program's; 0 if there is none. */

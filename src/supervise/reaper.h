@@ -11,13 +11,18 @@ struct reaper {
     pid_t pid;
     int ended_fd; /* readable once the program has ended */
     pthread_t thread;
+    bool threaded, reaped;
     int64_t end_ns;
-    bool reaped;
     int wait_status;
 };
 
-/* A thread notes the moment of the end, so that no other work of ours can add to the wall time. */
 enum status reaper_start(struct reaper *reaper, pid_t pid, struct error *error);
+
+/*
+ * From here on a thread notes the moment of the end, so that no other work of ours can add to the
+ * wall time. Call it before such work; a very brief program is over before there is any.
+ */
+void reaper_keep_watch(struct reaper *reaper);
 
 /* Reaps whatever has ended, without waiting. `reaped` says whether the program was among them. */
 void reaper_collect(struct reaper *reaper, struct process_tree *tree);

@@ -34,15 +34,19 @@ struct watch {
     struct library_survey survey;
     struct gpu_sampler *sampler;
     int64_t next_sample_ns, next_checkpoint_ns, deadline_ns;
-    bool timed_out;
+    bool uses_a_device, ending, timed_out;
+    int interruption;
 };
 
 enum status supervisor_open(struct supervisor *supervisor, const struct watch_options *options,
                             struct error *error)
 {
-    *supervisor = (struct supervisor){*options, STARTER_INIT, AGENTS_INIT, NULL, 0};
+    *supervisor = SUPERVISOR_INIT;
+    supervisor->options = *options;
     if (starter_open(&supervisor->starter, error))
         return error_status(error);
+    if (!ARRAY_APPEND(supervisor->helpers, supervisor->starter.pid))
+        return FAIL_NO_MEMORY(error);
     if (options->no_agent)
         return STATUS_OK;
     if (installation_find(PART_AGENT, &supervisor->agent_path, error))
@@ -56,12 +60,24 @@ void supervisor_close(struct supervisor *supervisor)
     starter_close(&supervisor->starter);
     free(supervisor->agent_path);
     supervisor->agent_path = NULL;
+    ARRAY_FREE(supervisor->helpers);
+}
+
+const char *supervisor_equip(const struct supervisor *supervisor, char *const *words,
+                             struct environment *environment)
+{
+    const struct watch_options *options = &supervisor->options;
+    const struct agent_settings settings = {supervisor->agent_path, supervisor->agents.socket_name,
+                                            options->range,         options->cupti,
+                                            options->uncounted,     options->kernels};
+    return options->no_agent ? NULL : environment_add_agent(environment, words, &settings);
 }
 
 static void start_sensors(struct watch *watch)
 {
-    if (!watch->sampler)
-        watch->sampler = gpu_sampler_start(watch->supervisor->options.range != NULL);
+    const struct watch_options *options = &watch->supervisor->options;
+    if (!watch->sampler && !options->no_sensors && watch->program->role != PROGRAM_ERRAND)
+        watch->sampler = gpu_sampler_start(options->range != NULL);
 }
 
 /* Agents' events pass through here, because some of them are news for the sensors. */
@@ -73,6 +89,7 @@ static void overhear(void *self, const struct event *event)
         ARRAY_EACH(member, watch->tree.members)
             member->next_inspection_ns = 0;
     }
+    watch->uses_a_device |= event->type == EVENT_DEVICE;
     if (event->type == EVENT_DEVICE && watch->sampler) {
         struct event_device device;
         EVENT_READ(event, device);
@@ -121,29 +138,37 @@ static void checkpoint(struct watch *watch, int64_t now_ns)
     watch->program->checkpoint(sink.self);
 }
 
-static void forward_signals(const struct watch *watch)
-{
-    for (struct caught_signal caught; starter_next_signal(&watch->supervisor->starter, &caught);) {
-        const bool has_it = caught.whole_group && getpgid(watch->child.pid) == getpgrp();
-        if (!has_it && caught.sender != watch->child.pid)
-            kill(watch->child.pid, caught.number);
-    }
-}
-
-static void enforce_timeout(struct watch *watch, int64_t now_ns)
+/* SIGTERM the first time, and SIGKILL once the deadline has come again. */
+static void end_tree(struct watch *watch)
 {
     tree_scan(&watch->tree);
-    tree_signal(&watch->tree, watch->timed_out ? SIGKILL : SIGTERM);
-    watch->deadline_ns = now_ns + GRACE_NS;
-    watch->timed_out = true;
+    tree_signal(&watch->tree, watch->ending ? SIGKILL : SIGTERM);
+    watch->deadline_ns = clock_now_ns() + GRACE_NS;
+    watch->ending = true;
+}
+
+static void pass_on(struct watch *watch, struct caught_signal caught)
+{
+    const pid_t pid = watch->child.pid;
+    if (watch->program->role != PROGRAM_GUEST) {
+        watch->interruption = caught.number;
+        end_tree(watch);
+    } else if (!watch->reaper.reaped && caught.sender != pid &&
+               !(caught.whole_group && getpgid(pid) == getpgrp())) {
+        kill(pid, caught.number);
+    }
 }
 
 static void do_what_is_due(struct watch *watch)
 {
     const struct watch_options *options = &watch->supervisor->options;
     const int64_t now_ns = clock_now_ns(), elapsed_ns = now_ns - watch->child.start_ns;
-    if (now_ns >= watch->deadline_ns)
-        enforce_timeout(watch, now_ns);
+    if (elapsed_ns >= FIRST_SAMPLE_NS)
+        reaper_keep_watch(&watch->reaper);
+    if (now_ns >= watch->deadline_ns) {
+        watch->timed_out |= !watch->ending;
+        end_tree(watch);
+    }
     if (elapsed_ns >= SENSOR_DELAY_NS)
         start_sensors(watch);
     if (now_ns >= watch->next_sample_ns) {
@@ -159,13 +184,24 @@ static void do_what_is_due(struct watch *watch)
     }
 }
 
-static void wait_for_news(const struct watch *watch)
+static void serve_agents(struct watch *watch)
+{
+    if (!watch->supervisor->options.no_agent)
+        agents_serve(&watch->supervisor->agents, agents_sink(watch));
+}
+
+/* Sleeps until something happens or is due, and deals with what has happened. */
+static void attend(struct watch *watch)
 {
     const struct supervisor *supervisor = watch->supervisor;
+    const struct pipes *pipes = watch->program->pipes;
+    enum { ENDED, SIGNALS, AGENTS, OUTPUT, ERRORS };
     struct pollfd fds[] = {
-        {.fd = watch->reaper.ended_fd, .events = POLLIN},
-        {.fd = supervisor->starter.signal_fd, .events = POLLIN},
-        {.fd = supervisor->agents.poll_fd, .events = POLLIN},
+        [ENDED] = {watch->reaper.ended_fd, POLLIN, 0},
+        [SIGNALS] = {supervisor->starter.signal_fd, POLLIN, 0},
+        [AGENTS] = {supervisor->agents.poll_fd, POLLIN, 0},
+        [OUTPUT] = {pipes ? pipes->read_fds[0] : -1, POLLIN, 0},
+        [ERRORS] = {pipes ? pipes->read_fds[1] : -1, POLLIN, 0},
     };
     const int64_t due_ns = MIN(watch->next_sample_ns, watch->next_checkpoint_ns);
     int64_t wait_ns = MIN(due_ns, watch->deadline_ns) - clock_now_ns();
@@ -173,15 +209,20 @@ static void wait_for_news(const struct watch *watch)
         wait_ns = MIN(wait_ns, KERNEL_DRAIN_INTERVAL_NS);
     const struct timespec limit = ns_timespec(MAX(wait_ns, 0));
     ppoll(fds, LENGTH(fds), &limit, NULL);
+
+    reaper_collect(&watch->reaper, &watch->tree);
+    if (pipes && (fds[OUTPUT].revents || fds[ERRORS].revents || watch->reaper.reaped))
+        pipes_drain(pipes, watch->program->sink);
+    if (fds[AGENTS].revents || supervisor->agents.list.count)
+        serve_agents(watch);
+    /* Ctrl-C reaches the program just before us, so at its end we look whatever poll said. */
+    struct caught_signal caught;
+    while ((fds[SIGNALS].revents || watch->reaper.reaped) &&
+           starter_next_signal(&supervisor->starter, &caught))
+        pass_on(watch, caught);
 }
 
-static void serve_agents(struct watch *watch)
-{
-    if (!watch->supervisor->options.no_agent)
-        agents_serve(&watch->supervisor->agents, agents_sink(watch));
-}
-
-/* After a timeout nothing of the program may live on. A dying process can still fork, so repeat. */
+/* Nothing of the program may live on. A dying process can still fork, so repeat. */
 static void end_survivors(struct watch *watch)
 {
     const int64_t give_up_ns = watch->deadline_ns + GRACE_NS;
@@ -194,19 +235,42 @@ static void end_survivors(struct watch *watch)
     }
 }
 
+/* Gives how many processes the program left running. */
+static size_t deal_with_survivors(struct watch *watch)
+{
+    const enum program_role role = watch->program->role;
+    if (tree_may_have_children(&watch->tree))
+        tree_scan(&watch->tree);
+    sample_host(watch);
+    const size_t survivors = tree_signal(&watch->tree, 0);
+    if (survivors && role == PROGRAM_TRIAL && !watch->ending)
+        end_tree(watch);
+    if (watch->ending) {
+        end_survivors(watch);
+        return role == PROGRAM_TRIAL ? survivors : 0;
+    }
+    ARRAY_EACH(member, watch->tree.members) {
+        if (role == PROGRAM_ERRAND && !ARRAY_APPEND(watch->supervisor->helpers, member->pid))
+            break;
+    }
+    return survivors;
+}
+
 static void finish(struct watch *watch, struct event_run_end *end)
 {
     const struct event_sink sink = watch->program->sink;
     const int64_t end_ns = watch->reaper.end_ns;
-    if (watch->timed_out)
-        end_survivors(watch);
-    if (tree_may_have_children(&watch->tree))
-        tree_scan(&watch->tree);
     serve_agents(watch);
-    sample_host(watch);
+    const size_t survivors = deal_with_survivors(watch);
+    if (watch->program->pipes && survivors)
+        pipes_drain(watch->program->pipes, sink);
     agents_snapshot(&watch->supervisor->agents, end_ns, agents_sink(watch));
     agents_release(&watch->supervisor->agents);
     gpu_sampler_finish(watch->sampler, end_ns, sink);
+    const struct event_sensor_fault off = {EVENT_HEADER(EVENT_SENSOR_FAULT, off), 0,
+                                           FAULT_ALL_READINGS};
+    if (watch->supervisor->options.no_sensors && watch->uses_a_device)
+        event_emit(sink, &off.header, "--no-sensors was given", NULL);
 
     const int status = watch->reaper.wait_status;
     *end = (struct event_run_end){
@@ -219,12 +283,13 @@ static void finish(struct watch *watch, struct event_run_end *end)
         .start_errno = watch->child.failure,
         .timed_out = watch->timed_out,
         .processes = watch->tree.ever_seen,
-        .left_running = (uint32_t)tree_signal(&watch->tree, 0),
+        .left_running = (uint32_t)survivors,
+        .interruption = watch->interruption,
     };
     sink.write(sink.self, &end->header);
 }
 
-static void announce(struct watch *watch, const char *rival)
+static void announce(const struct watch *watch)
 {
     const struct watch_options *options = &watch->supervisor->options;
     const struct event_sink sink = watch->program->sink;
@@ -232,37 +297,33 @@ static void announce(struct watch *watch, const char *rival)
         EVENT_HEADER(EVENT_RUN_START, start),
         .time_ns = watch->child.start_ns,
         .flags = (options->no_agent ? 0 : RUN_AGENT) | (options->kernels ? RUN_KERNELS : 0) |
+                 (options->uncounted ? RUN_UNCOUNTED : 0) |
                  (ASSAY_HAVE_CUPTI ? 0 : RUN_BUILT_WITHOUT_CUDA),
     };
     event_emit(sink, &start.header, options->range, NULL);
-    if (rival)
-        event_emit_notice(sink, NOTICE_RIVAL, rival);
+    if (watch->program->rival)
+        event_emit_notice(sink, NOTICE_RIVAL, watch->program->rival);
 }
 
 static enum status launch(struct watch *watch, struct error *error)
 {
-    struct supervisor *supervisor = watch->supervisor;
-    const struct watch_options *options = &supervisor->options;
-    const struct agent_settings settings = {supervisor->agent_path, supervisor->agents.socket_name,
-                                            options->range, options->cupti, options->kernels};
-    struct environment environment;
-    environment_copy(&environment, environ);
-    const char *rival = options->no_agent
-                            ? NULL
-                            : environment_add_agent(&environment, watch->program->words, &settings);
-    const struct launch request = {watch->program->words, environment.variables.items, NULL, false};
-    enum status status = environment.failed
-                             ? FAIL_NO_MEMORY(error)
-                             : starter_launch(&supervisor->starter, &request, &watch->child, error);
-    if (status == STATUS_OK) {
-        status = reaper_start(&watch->reaper, watch->child.pid, error);
-        if (status == STATUS_OK)
-            announce(watch, rival);
-        else
-            kill(watch->child.pid, SIGKILL);
+    const struct program *program = watch->program;
+    const struct launch request = {program->words, program->variables,
+                                   program->pipes ? program->pipes->program_fds : NULL, false};
+    if (starter_launch(&watch->supervisor->starter, &request, &watch->child, error))
+        return error_status(error);
+    if (reaper_start(&watch->reaper, watch->child.pid, error)) {
+        kill(watch->child.pid, SIGKILL);
+        return error_status(error);
     }
-    environment_free(&environment);
-    return status;
+    const int64_t start_ns = watch->child.start_ns,
+                  timeout_ns = watch->supervisor->options.timeout_ns;
+    watch->next_sample_ns = start_ns + FIRST_SAMPLE_NS;
+    watch->next_checkpoint_ns = start_ns + SENSOR_DELAY_NS;
+    watch->deadline_ns = timeout_ns ? start_ns + timeout_ns : INT64_MAX;
+    tree_add(&watch->tree, watch->child.pid);
+    announce(watch);
+    return STATUS_OK;
 }
 
 enum status supervisor_run(struct supervisor *supervisor, const struct program *program,
@@ -271,7 +332,7 @@ enum status supervisor_run(struct supervisor *supervisor, const struct program *
     struct watch watch = {
         .supervisor = supervisor,
         .program = program,
-        .tree.helpers = {supervisor->starter.pid, supervisor->helper_pid},
+        .tree.helpers = &supervisor->helpers,
         .survey.sink = program->sink,
     };
     /* A signal from before the program's time can't have reached it. */
@@ -280,22 +341,10 @@ enum status supervisor_run(struct supervisor *supervisor, const struct program *
     if (launch(&watch, error))
         return error_status(error);
     if (early.number)
-        kill(watch.child.pid, early.number);
-    const int64_t start_ns = watch.child.start_ns, timeout_ns = supervisor->options.timeout_ns;
-    watch.next_sample_ns = start_ns + FIRST_SAMPLE_NS;
-    watch.next_checkpoint_ns = start_ns + SENSOR_DELAY_NS;
-    watch.deadline_ns = timeout_ns ? start_ns + timeout_ns : INT64_MAX;
-    tree_add(&watch.tree, watch.child.pid);
+        pass_on(&watch, (struct caught_signal){.number = early.number});
 
-    for (;;) {
-        wait_for_news(&watch);
-        serve_agents(&watch);
-        reaper_collect(&watch.reaper, &watch.tree);
-        if (watch.reaper.reaped)
-            break;
-        forward_signals(&watch);
+    for (attend(&watch); !watch.reaper.reaped; attend(&watch))
         do_what_is_due(&watch);
-    }
     finish(&watch, end);
     survey_free(&watch.survey);
     tree_free(&watch.tree);

@@ -2,13 +2,16 @@
 #ifndef ASSAY_SUPERVISE_SUPERVISOR_H
 #define ASSAY_SUPERVISE_SUPERVISOR_H
 
+#include "sensor/process.h"
 #include "supervise/agents.h"
 #include "supervise/environment.h"
+#include "supervise/pipes.h"
 #include "supervise/starter.h"
 
 /* What a measurement asks for. */
 struct watch_options {
-    bool no_agent;
+    bool no_agent, no_sensors;
+    bool uncounted; /* the agent follows phases and devices, but no launch, copy or wait */
     bool kernels;
     const char *range;  /* may be NULL */
     const char *cupti;  /* may be NULL */
@@ -21,15 +24,30 @@ struct supervisor {
     struct starter starter;
     struct agents agents;
     char *agent_path;
-    pid_t helper_pid; /* a further child of ours that isn't the program's, or 0 */
+    pid_list helpers; /* our descendants that belong to no measured program */
 };
+
+#define SUPERVISOR_INIT ((struct supervisor){.starter = STARTER_INIT, .agents = AGENTS_INIT})
 
 /* See starter_open: call this early. Call supervisor_close even if it fails. */
 enum status supervisor_open(struct supervisor *supervisor, const struct watch_options *options,
                             struct error *error);
 
+/* Adds the agent's variables. Gives the name of another profiler that is in its way, or NULL. */
+const char *supervisor_equip(const struct supervisor *supervisor, char *const *words,
+                             struct environment *environment);
+
+enum program_role {
+    PROGRAM_GUEST,  /* gets our signals, and may leave processes running */
+    PROGRAM_TRIAL,  /* is ended by a signal to us, and so is whatever it leaves */
+    PROGRAM_ERRAND, /* is ended by a signal to us, and isn't measured; what it leaves may stay */
+};
+
 struct program {
-    char *const *words;
+    enum program_role role;
+    char *const *words, *const *variables;
+    const char *rival;
+    const struct pipes *pipes; /* NULL if it shares our standard streams */
     struct event_sink sink;
     void (*checkpoint)(void *self); /* each second, with the sink's `self`: the time to flush */
 };

@@ -11,8 +11,9 @@
 #include "base/thread.h"
 #include "tensor/source.h"
 
-#define CHUNK_BYTES (128 * KIB) /* two stay in the second-level cache between copy and comparison \
-                                 */
+#define CHUNK_BYTES                                                               \
+    (128 * KIB) /* two stay in the second-level cache between copy and comparison \
+                 */
 #define TILE_BYTES (1 * MIB)
 #define BYTES_WORTH_A_THREAD (512 * KIB)
 #define MOST_THREADS 8

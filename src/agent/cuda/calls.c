@@ -49,7 +49,7 @@ void calls_enable(CUpti_SubscriberHandle subscriber)
         const bool per_thread = ends_with(name, "_ptsz") || ends_with(name, "_ptds");
         by_id[id].per_thread_stream = per_thread;
         by_id[id].hook = find_hook(name, strlen(name) - (per_thread ? strlen("_ptsz") : 0));
-        if (!by_id[id].hook)
+        if (!by_id[id].hook || (by_id[id].hook->role == HOOK_SUBMITS && !channel_wants_counts()))
             continue;
         const CUptiResult result =
             cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);

@@ -34,7 +34,8 @@ EXPORTED cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_d
     memcpy(&opencl_next, target_dispatch, entries * sizeof(void *));
     table = opencl_next;
     opencl_hook_queues(&table);
-    opencl_hook_commands(&table);
+    if (channel_wants_counts())
+        opencl_hook_commands(&table);
     *num_entries_ret = (cl_uint)entries;
     *layer_dispatch_ret = &table;
     channel_notice(NOTICE_HOOKED, "OpenCL");

@@ -45,6 +45,9 @@ void view_provenance(struct view *view, const json_t *provenance);
 /* run.c */
 void view_run(const json_t *document, bool in_full, struct view *view);
 
+/* comparison.c */
+void view_comparison(const json_t *document, bool in_full, struct view *view);
+
 /* devices.c: a block for each device that has sensors. */
 void view_devices(const json_t *document, struct view *view);
 

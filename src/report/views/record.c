@@ -10,6 +10,7 @@ static const struct {
     void (*build)(const json_t *document, bool in_full, struct view *view);
 } kinds[] = {
     {"run", view_run},
+    {"compare", view_comparison},
 };
 
 static enum tone tone_of(const char *status)

@@ -1,0 +1,14 @@
+/* The JSON in a program's output. */
+#ifndef ASSAY_CODEC_PRINTED_JSON_H
+#define ASSAY_CODEC_PRINTED_JSON_H
+
+#include "codec/json.h"
+
+/*
+ * A new object with the members of the last objects that begin a line, later ones winning; NULL if
+ * there is none. NaN, the infinities and integers beyond 64 bits, which Python prints, become
+ * strings.
+ */
+json_t *printed_json(const char *output, size_t size);
+
+#endif
