@@ -139,6 +139,13 @@ static void close_range_locked(void)
 {
     range.open = 0;
     send_edge(RANGE_HOST_END);
+    /* A fence's round trip would add to a range that has already waited for its work. */
+    size_t busy = 0;
+    ARRAY_EACH(queue, range.queues) {
+        if (!queue->ops->is_idle || !queue->ops->is_idle(queue))
+            range.queues.items[busy++] = *queue;
+    }
+    range.queues.count = busy;
     place_fences_locked();
     if (range.first)
         add_step(NULL, NULL);

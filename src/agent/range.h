@@ -13,8 +13,9 @@
 struct queue;
 
 struct fence_ops {
-    void *(*place)(const struct queue *queue); /* NULL if it can't */
-    bool (*await)(void *fence);                /* and frees it */
+    bool (*is_idle)(const struct queue *queue); /* NULL if the API can't tell */
+    void *(*place)(const struct queue *queue);  /* NULL if it can't */
+    bool (*await)(void *fence);                 /* and frees it */
 };
 
 /* A stream or command queue. */

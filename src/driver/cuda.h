@@ -18,6 +18,7 @@
     X(context_device, cuCtxGetDevice)                           \
     X(context_push, cuCtxPushCurrent_v2)                        \
     X(context_pop, cuCtxPopCurrent_v2)                          \
+    X(stream_query, cuStreamQuery)                              \
     X(stream_is_capturing, cuStreamIsCapturing)                 \
     X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode) \
     X(event_create, cuEventCreate)                              \

@@ -10,6 +10,12 @@ def test_range_ends_with_its_device_work(audit_truth, cuda_truth, detail):
     assert record["devices"][0]["utilisation"]["mean_percent"] > 60
 
 
+def test_range_that_waited_for_its_work_ends_when_it_closes(audit, build):
+    spikes = [build / "bin" / "assay-example-spikes", "--ms", "10", "--device", "cuda"]
+    record = audit(spikes, "--range", "simulate").record
+    assert record["wall_seconds"] == pytest.approx(record["range"]["host_seconds"], abs=0.001)
+
+
 def test_range_that_ends_during_capture_leaves_the_graph_whole(audit_truth, cuda_truth, detail):
     audit_truth([cuda_truth, "range-in-capture"], "--range", "work", *detail)
 

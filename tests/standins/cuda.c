@@ -141,6 +141,7 @@ CUresult cuStreamSynchronize(CUstream hStream)
 
 ALWAYS(CUDA_SUCCESS, cuCtxPushCurrent_v2)
 ALWAYS(CUDA_SUCCESS, cuCtxPopCurrent_v2)
+ALWAYS(CUDA_ERROR_NOT_READY, cuStreamQuery)
 ALWAYS(CUDA_SUCCESS, cuStreamIsCapturing)
 ALWAYS(CUDA_SUCCESS, cuThreadExchangeStreamCaptureMode)
 ALWAYS(CUDA_SUCCESS, cuEventCreate)

@@ -21,7 +21,7 @@ static int attribute_of(CUdevice device, CUdevice_attribute attribute)
 }
 
 /* Ordinals depend on CUDA_VISIBLE_DEVICES, so `assay` is told the UUID and the PCI address. */
-static void use_device(CUdevice ordinal)
+static void use_device(CUdevice ordinal, CUcontext context)
 {
     if (ordinal < 0 || ordinal >= EVENT_MAX_DEVICES || device_indices[ordinal])
         return;
@@ -38,6 +38,12 @@ static void use_device(CUdevice ordinal)
     char name[128] = "CUDA device";
     cuda.device_name(name, sizeof name, ordinal);
     device_indices[ordinal] = tally_device((uint64_t)ordinal, &device, name);
+
+    /* The first fence takes milliseconds, which had better not fall inside the range. */
+    if (channel_range_name()) {
+        contexts_note_range_stream(context, CU_STREAM_LEGACY);
+        range_place_fences();
+    }
 }
 
 uint8_t contexts_device_index(uint32_t ordinal)
@@ -47,15 +53,16 @@ uint8_t contexts_device_index(uint32_t ordinal)
 
 static void retained(const void *parameters)
 {
-    use_device(((const cuDevicePrimaryCtxRetain_params *)parameters)->dev);
+    const cuDevicePrimaryCtxRetain_params *call = parameters;
+    use_device(call->dev, *call->pctx);
 }
 
 /* A new context is the current one. */
-static void created(UNUSED const void *parameters)
+static void created(const void *parameters)
 {
     CUdevice ordinal;
     if (cuda.context_device(&ordinal) == CUDA_SUCCESS)
-        use_device(ordinal);
+        use_device(ordinal, *PARAMETER(CUcontext *, parameters, 0));
 }
 
 static bool ask_is_capturing(CUstream stream)
@@ -74,6 +81,25 @@ struct fence {
     CUcontext context;
     CUevent event;
 };
+
+static bool is_idle(const struct queue *queue)
+{
+    /* Outside this mode, asking would break a capture that another stream is making. */
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CUcontext context = queue->context;
+    const bool was_inside = cuda_inside_agent;
+    bool idle = false;
+    cuda_inside_agent = true;
+    if (cuda.context_push(context) == CUDA_SUCCESS) {
+        cuda.exchange_capture_mode(&mode);
+        idle = !contexts_is_capturing(queue->handle) &&
+               cuda.stream_query(queue->handle) == CUDA_SUCCESS;
+        cuda.exchange_capture_mode(&mode);
+        cuda.context_pop(&context);
+    }
+    cuda_inside_agent = was_inside;
+    return idle;
+}
 
 static void *place_fence(const struct queue *queue)
 {
@@ -112,7 +138,7 @@ static bool await_fence(void *placed)
 
 void contexts_note_range_stream(CUcontext context, CUstream stream)
 {
-    static const struct fence_ops ops = {place_fence, await_fence};
+    static const struct fence_ops ops = {is_idle, place_fence, await_fence};
     /* No other thread can name a thread's own stream, but the legacy stream waits for it. */
     range_note_queue(
         (struct queue){&ops, context, stream == CU_STREAM_PER_THREAD ? CU_STREAM_LEGACY : stream});

@@ -131,7 +131,7 @@ static bool await_fence(void *fence)
 
 void opencl_note_range_queue(cl_command_queue queue)
 {
-    static const struct fence_ops ops = {place_fence, await_fence};
+    static const struct fence_ops ops = {NULL, place_fence, await_fence};
     range_note_queue((struct queue){.ops = &ops, .handle = queue});
 }
 
