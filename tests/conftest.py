@@ -45,7 +45,7 @@ def assay(build, tmp_path):
 def null_paths(value, path=""):
     if value is None:
         yield path
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and not path.endswith("].json"):  # that is the program's own
         for key, member in value.items():
             yield from null_paths(member, f"{path}.{key}" if path else key)
     elif isinstance(value, list):

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-uint64_t random_seed(void)
+uint64_t random_fresh_seed(void)
 {
     uint64_t seed = (uint64_t)clock_now_ns();
     return getrandom(&seed, sizeof seed, GRND_NONBLOCK) < 0 ? random_next(&seed) : seed;

@@ -13,6 +13,6 @@ static inline uint64_t random_next(uint64_t *state)
 }
 
 /* A seed that differs from call to call. */
-uint64_t random_seed(void);
+uint64_t random_fresh_seed(void);
 
 #endif

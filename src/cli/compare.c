@@ -142,7 +142,8 @@ static enum status make_plan(const struct settings *settings, char *const *comma
                                                  {CACHE_EVICTED, CACHE_WARM}};
     int judged = settings->metric ? METRIC_PRINTED : METRIC_WALL, requirement = -1, cache = -1;
     *plan = (struct plan){
-        .paired = {.seed = settings->seed.given ? settings->seed.value : (uint32_t)random_seed(),
+        .paired = {.seed =
+                       settings->seed.given ? settings->seed.value : (uint32_t)random_fresh_seed(),
                    .warmup = settings->warmup.given ? settings->warmup.value : 1,
                    .pairs = settings->pairs.value,
                    .budget_ns = settings->budget_ns,

@@ -23,7 +23,7 @@ static bool watch_fd(const struct agents *agents, int fd)
 enum status agents_open(struct agents *agents, struct error *error)
 {
     *agents = AGENTS_INIT;
-    const unsigned long long nonce = random_seed();
+    const unsigned long long nonce = random_fresh_seed();
     snprintf(agents->socket_name, sizeof agents->socket_name, "assay-%d-%llx", getpid(), nonce);
     struct sockaddr_un address;
     const socklen_t length = socket_abstract_address(&address, agents->socket_name);
