@@ -1,0 +1,54 @@
+"""Records made on a real GPU, by released versions: they open, verify and say what happened."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PLAIN = ROOT / "examples" / "records" / "spikes-h200"
+GRAPHS = ROOT / "tests" / "fixtures" / "spikes-graphs-h200"
+RECORDS = sorted(
+    path.parent for top in (PLAIN, GRAPHS) for path in top.parent.glob("*/record.json")
+)
+
+
+def recomputed(assay, record, tmp_path):
+    """The figures from the raw data alone, which is what an unfinished record gets."""
+    copy = tmp_path / "copy"
+    copy.mkdir()
+    for raw in record.glob("*.zst"):
+        (copy / raw.name).write_bytes(raw.read_bytes())
+    stored = json.loads((record / "record.json").read_text())
+    kept = {key: stored[key] for key in ("schema_version", "kind", "provenance")}
+    (copy / "record.json").write_text(
+        json.dumps({**kept, "status": "incomplete", "unavailable": {}})
+    )
+    return json.loads(assay("report", "--format", "json", copy).stdout)
+
+
+@pytest.mark.parametrize("record", RECORDS, ids=lambda path: path.name)
+def test_it_opens_whole(assay, check_record, record):
+    verdict = json.loads(assay("verify", "--format", "json", record).stdout)
+    assert (verdict["result"], verdict["problems"]) == ("verified", [])
+    check_record(json.loads(assay("report", "--format", "json", record).stdout))
+    assert "passed" in assay("report", "--full", record).stdout
+
+
+def test_kernel_records_match_the_launches_and_the_model(assay, tmp_path):
+    record = recomputed(assay, PLAIN, tmp_path)
+    assert record["device_time"]["kernel_records"] == record["launches"]
+    assert {kernel["name"]: kernel["count"] for kernel in record["kernels"]}[
+        "update_neurons"
+    ] == 1000
+    steps = [phase["device_seconds"] for phase in record["phases"] if phase["depth"] == 1]
+    assert sum(steps) == pytest.approx(record["device_time"]["busy_seconds"], rel=0.001)
+    assert record["diagnosis"]["kind"] == "launch-bound"
+
+
+def test_energy_agrees_with_the_power_readings(assay, tmp_path):
+    record = recomputed(assay, GRAPHS, tmp_path)
+    (device,) = record["devices"]
+    mean_watts = record["energy"]["joules"] / record["wall_seconds"]
+    assert 0.8 * device["power"]["max_watts"] < mean_watts < device["power"]["max_watts"]
+    assert record["graph_launches"] == -(-50_000 // 72)
