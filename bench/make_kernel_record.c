@@ -11,21 +11,23 @@
 #include "record/raw.h"
 #include "summary/summary.h"
 
-enum { KERNELS = 200, SCOPES = 4, STREAMS = 4, BUFFER_RECORDS = 16384, SPACING_NS = 2000 };
+static const uint16_t kernels = 200, scopes = 4;
+
+enum { STREAMS = 4, BUFFER_RECORDS = 16384, SPACING_NS = 2000 };
 
 #define FROM_THE_PROCESS(event) ((event).header.process = 1, &(event).header)
 
 static void write_definitions(struct event_sink sink)
 {
     char text[64];
-    for (uint16_t i = 1; i <= SCOPES; i++) {
+    for (uint16_t i = 1; i <= scopes; i++) {
         struct event_name name = {EVENT_HEADER(EVENT_NAME, name), i};
         struct event_scope scope = {EVENT_HEADER(EVENT_SCOPE, scope), i, i - 1, i};
         snprintf(text, sizeof text, "level %d", i);
         event_emit(sink, FROM_THE_PROCESS(name), text, NULL);
         sink.write(sink.self, FROM_THE_PROCESS(scope));
     }
-    for (uint16_t i = 1; i <= KERNELS; i++) {
+    for (uint16_t i = 1; i <= kernels; i++) {
         struct event_kernel_name name = {EVENT_HEADER(EVENT_KERNEL_NAME, name), i};
         snprintf(text, sizeof text, "kernel_%d", i);
         event_emit(sink, FROM_THE_PROCESS(name), text, NULL);
@@ -40,8 +42,8 @@ static void write_kernel(struct event_sink sink, int64_t index)
         .start_ns = SECOND + index * SPACING_NS + (int64_t)(noise % 500),
         .duration_ns = 1000 + (int64_t)(noise % 2500),
         .stream = (uint32_t)(index % STREAMS),
-        .kernel = (uint16_t)(1 + noise % KERNELS),
-        .scope = SCOPES,
+        .kernel = (uint16_t)(1 + noise % kernels),
+        .scope = scopes,
         .kind = ACTIVITY_KERNEL,
     };
     sink.write(sink.self, FROM_THE_PROCESS(kernel));
@@ -54,7 +56,7 @@ static void write_run(struct event_sink sink, int64_t count)
     struct event_process process = {EVENT_HEADER(EVENT_PROCESS, process), SECOND, 1};
     struct event_notice hooked = {EVENT_HEADER(EVENT_NOTICE, hooked), NOTICE_HOOKED, 0};
     struct event_totals totals = {EVENT_HEADER(EVENT_TOTALS, totals),
-                                  SCOPES,
+                                  scopes,
                                   {[TALLY_ENTRIES] = 1, [TALLY_LAUNCHES] = count}};
     const struct event_run_end end = {EVENT_HEADER(EVENT_RUN_END, end),
                                       .time_ns = 2 * SECOND + count * SPACING_NS};

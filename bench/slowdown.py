@@ -3,6 +3,7 @@
 Between processes: a group has one long-lived worker for each arm, and they time short blocks of
 steps in random order. Blocks of one process share its luck, so a group gives one sample. An idle
 worker's `assay` is stopped meanwhile, or its sensor readings would slow the bare arm too.
+One arm has only a CUPTI subscriber that does nothing, which is the least that hooks can cost.
 torch.profiler has its default activities, and the time it takes to start and stop is left out.
 
 Within one process: the agent's hooks go on and off in pairs of blocks in random order. That has far
@@ -15,12 +16,13 @@ import random
 import signal
 import statistics
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from claims import figure
 from harness import (
     Row,
+    built_program,
     main,
     median_interval,
     new_record_path,
@@ -31,13 +33,16 @@ from harness import (
 )
 
 LIMIT_RATIO = 1.02
-ARMS = ("bare", "default", "kernels", "profiler")
+ARMS = ("bare", "empty", "default", "kernels", "profiler")
+CLOSE_ARMS = ARMS[:3]
 ASSAY_OPTIONS = {"default": (), "kernels": ("--kernels",)}
 GROUPS = 9  # the fewest whose interval leaves out the two extreme groups
-ROUNDS = 7
+ROUNDS = 3
 BLOCK_STEPS = 15
-HOOK_PAIRS = {"default": 120, "kernels": 30}
-HOOK_BLOCK_STEPS = 8
+CLOSE_ROUNDS = 40  # the machine's speed wanders, so arms that differ little take many short turns
+CLOSE_BLOCK_STEPS = 4
+HOOK_PAIRS = {"default": 300, "kernels": 20}
+HOOK_BLOCK_STEPS = 4
 
 
 class Worker:
@@ -48,6 +53,9 @@ class Worker:
         self.steps_timed = 0
         self.record = new_record_path() if arm in ASSAY_OPTIONS else None
         command = workload("training_worker.py")
+        if arm == "empty":
+            subscriber = built_program("cuda-empty-subscriber.so")
+            command = ["env", f"CUDA_INJECTION64_PATH={subscriber}", *command]
         if self.record:
             command = under_assay(self.record, command, "--quiet", *ASSAY_OPTIONS[arm])
         self.process = subprocess.Popen(
@@ -98,13 +106,20 @@ def started_groups(count: int) -> Iterator[list[Group]]:
             worker.process.wait()
 
 
-def time_group(group: Group) -> dict[str, float]:
+def take_turns(group: Group, arms: Sequence[str], rounds: int, steps: int) -> dict[str, float]:
     """Each arm's step time. The mean keeps costs that come only now and then, like a flush."""
-    blocks: dict[str, list[float]] = {arm: [] for arm in ARMS}
-    for _ in range(ROUNDS):
-        for arm in random.sample(ARMS, len(ARMS)):
-            blocks[arm].append(group[arm].step_seconds(BLOCK_STEPS))
+    blocks: dict[str, list[float]] = {arm: [] for arm in arms}
+    for _ in range(rounds):
+        for arm in random.sample(arms, len(arms)):
+            blocks[arm].append(group[arm].step_seconds(steps))
     return {arm: statistics.fmean(seconds) for arm, seconds in blocks.items()}
+
+
+def time_group(group: Group) -> dict[str, float]:
+    """The times of the close arms, and those of the others on the same scale."""
+    close = take_turns(group, CLOSE_ARMS, CLOSE_ROUNDS, CLOSE_BLOCK_STEPS)
+    far = take_turns(group, ("bare", "kernels", "profiler"), ROUNDS, BLOCK_STEPS)
+    return {arm: seconds * close["bare"] / far["bare"] for arm, seconds in far.items()} | close
 
 
 def hook_ratio(worker: Worker) -> float:
@@ -143,6 +158,8 @@ def between_processes(times: list[dict[str, float]]) -> Iterator[Row]:
     bare_seconds = statistics.median(group["bare"] for group in times)
     yield Row("bare step", f"{bare_seconds * 1e6:.0f} µs", value=times)
     yield row("default against bare", "default", "bare", LIMIT_RATIO)
+    yield row("an empty CUPTI subscriber against bare", "empty", "bare")
+    yield row("default against the empty subscriber", "default", "empty")
     yield row("--kernels against bare", "kernels", "bare")
     yield row("torch.profiler against bare", "profiler", "bare")
     yield row("--kernels against torch.profiler", "kernels", "profiler", 1.0)

@@ -37,9 +37,9 @@ INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 LIBC_HEADER = re.compile(
     r"""(arpa|asm|linux|netinet|sys)/.*
     | (assert|ctype|dirent|dlfcn|elf|endian|errno|execinfo|fcntl|float|fnmatch|ftw|glob|inttypes
-       |libgen|limits|link|locale|malloc|math|poll|pthread|pwd|regex|sched|semaphore|setjmp|signal
-       |spawn|stdalign|stdarg|stdatomic|stdbool|stddef|stdint|stdio|stdlib|stdnoreturn|string
-       |strings|termios|threads|time|unistd|wchar)\.h""",
+       |libgen|limits|link|locale|malloc|math|poll|pthread|pwd|regex|sched|search|semaphore|setjmp
+       |signal|spawn|stdalign|stdarg|stdatomic|stdbool|stddef|stdint|stdio|stdlib|stdnoreturn
+       |string|strings|termios|threads|time|unistd|wchar)\.h""",
     re.VERBOSE,
 )
 # Vendors' libraries are opened at run time, and xxhash.h is compiled in: neither adds a link.

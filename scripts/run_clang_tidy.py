@@ -17,6 +17,7 @@ from pathlib import Path
 def is_clean(clang_tidy: str, database: str, file: Path) -> bool:
     # The commands were written for GCC, which has warnings that Clang doesn't know.
     options = ["--quiet", "-p", database, "--extra-arg=-Wno-unknown-warning-option"]
+    options.append("--extra-arg=-Wno-ignored-optimization-argument")  # GCC's link-time flags
     command = [clang_tidy, *options, str(file)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:

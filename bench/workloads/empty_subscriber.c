@@ -22,7 +22,9 @@ int InitializeInjection(void)
     if (cuda_open(&cuda, &error) || cuda.driver_version(&version) ||
         cupti_open(&cupti, NULL, version, &error) || cupti.subscribe(&subscriber, ignore, NULL) ||
         cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
-                              CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel))
+                              CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel) ||
+        cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                              CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx))
         abort(); /* or the benchmark would time a bare program under this name */
     return 1;
 }

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <sys/param.h> /* MIN and MAX */
 
-#define LENGTH(array) (sizeof(array) / sizeof *(array))
+#define LENGTH(array) (sizeof(array) / sizeof(__typeof__((array)[0])))
 #define UNUSED __attribute__((unused))
 #define EXPORTED __attribute__((visibility("default")))
 

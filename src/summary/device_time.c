@@ -47,8 +47,7 @@ static void visit(void *self, const struct timeline_item *item)
         coverage_add(&time->devices[item->device].copies, item->span);
 
     const struct log_process *process = run_log_process(reader->log, item->process);
-    FOR_CHARGED_SCOPES(outer, process, item->scope)
-    {
+    FOR_CHARGED_SCOPES(outer, process, item->scope) {
         struct phase_device_time *phase = &time->phases.items[process->scopes.items[outer].name];
         phase->kernel_records += item->kind == ACTIVITY_KERNEL;
         if (item->device < phase->by_device.count ||
