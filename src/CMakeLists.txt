@@ -31,9 +31,7 @@ assay_sources(sources report report/views report/formats jobs supervise summary 
 list(FILTER sources EXCLUDE REGEX "/starter_main.c$")
 add_library(assay_core STATIC ${sources})
 target_link_libraries(assay_core PUBLIC
-  assay_ground PkgConfig::JANSSON PkgConfig::ZSTD PkgConfig::CRYPTO "${MINIZIP_LIBRARY}"
-  PkgConfig::ZLIB m)
-target_include_directories(assay_core SYSTEM PRIVATE "${MINIZIP_INCLUDE_DIR}")
+  assay_ground PkgConfig::JANSSON PkgConfig::ZSTD PkgConfig::CRYPTO PkgConfig::ZLIB m)
 # Below -O3, GCC leaves the kernels' plain loops scalar.
 set_source_files_properties(tensor/kernels.c tensor/kernels_portable.c PROPERTIES
   COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>")

@@ -3,6 +3,7 @@
 #include "cli/tolerance.h"
 #include "report/views/views.h"
 #include "tensor/files.h"
+#include "tensor/mapping.h"
 
 struct settings {
     struct tolerance_options tolerance;
@@ -32,6 +33,7 @@ static int diff(const void *parsed, char *const *paths)
     const struct tolerance tolerance = tolerance_of(&settings->tolerance);
     struct error error;
     json_t *result;
+    mapping_allow();
     const int status = tensor_files_compare(paths[0], paths[1], &tolerance, &result, &error)
                            ? print_error(&error)
                            : show(result, settings->format);

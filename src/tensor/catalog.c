@@ -10,13 +10,12 @@
 #include "base/file.h"
 #include "base/macros.h"
 #include "tensor/formats.h"
+#include "tensor/zip.h"
 
 /* Two lists of this size, and the buffers of a comparison, stay well under 256 MiB. */
 #define MAX_HELD_BYTES (48 * MIB)
 #define ALLOCATION_OVERHEAD_BYTES 16
 #define JSON_SPACE " \t\r\n"
-#define ZIP_MEMBER_MAGIC "PK\3\4"
-#define ZIP_END_MAGIC "PK\5\6"
 
 /* The start of a file, with zeros after it. It has room for a zip member's name. */
 struct opening {

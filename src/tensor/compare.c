@@ -11,9 +11,12 @@
 #include "base/thread.h"
 #include "tensor/source.h"
 
-#define CHUNK_BYTES (128 * KIB) /* two stay in the second-level cache between copy and comparison \
-                                 */
-#define TILE_BYTES (1 * MIB)
+#define CHUNK_BYTES                                                               \
+    (128 * KIB) /* two stay in the second-level cache between copy and comparison \
+                 */
+#define WINDOW_BYTES (4 * MIB)
+#define TILE_BYTES \
+    1900000 /* no power of two, or all its rows would compete for one set of the cache */
 #define BYTES_WORTH_A_THREAD (512 * KIB)
 #define MOST_THREADS 8
 
@@ -21,7 +24,7 @@ enum side { REFERENCE, CANDIDATE, SIDES };
 
 struct pass {
     const struct gauge *gauge;
-    bool wants_equal, in_tiles;
+    bool wants_equal, in_tiles, in_windows;
     struct source sources[SIDES];
     struct tile first_tile;
     size_t piece_elements;
@@ -36,8 +39,10 @@ struct worker {
     struct pass *pass;
     pthread_t thread;
     struct source_buffers buffers[SIDES];
+    struct mapping windows[SIDES];
     struct tile tile;
     struct tally tally;
+    enum status status;
     struct error error;
 };
 
@@ -84,20 +89,34 @@ static enum status take_chunk(struct worker *worker, struct piece *piece)
     return status;
 }
 
-static enum status add_pieces(struct worker *worker)
+static void add_pieces(void *argument)
 {
+    struct worker *worker = argument;
     struct pass *pass = worker->pass;
     while (!pass->has_difference && !pass->has_failed) {
         struct piece piece = {0};
-        const enum status status = (pass->in_tiles ? take_tile : take_chunk)(worker, &piece);
-        if (status || !piece.count)
-            return status;
+        worker->status = (pass->in_tiles ? take_tile : take_chunk)(worker, &piece);
+        if (worker->status || !piece.count)
+            return;
         if (!pass->wants_equal)
             tally_add(&worker->tally, pass->gauge, &piece);
         else if (!tally_add_if_equal(&worker->tally, pass->gauge, &piece))
             pass->has_difference = true;
     }
-    return STATUS_OK;
+}
+
+static enum status add_guarded_pieces(struct worker *worker)
+{
+    const struct mapping *lost = mapping_guard(worker->windows, SIDES, add_pieces, worker);
+    for (size_t side = 0; side < SIDES; side++)
+        mapping_close(&worker->windows[side]);
+    if (!lost)
+        return worker->status;
+    const struct catalog *catalog = worker->pass->sources[lost - worker->windows].catalog;
+    if (catalog_check_unchanged(catalog, &worker->error))
+        return error_status(&worker->error);
+    return FAIL(&worker->error, STATUS_UNAVAILABLE, "check the disk, and try again",
+                "can't read a part of %s", catalog->path);
 }
 
 static void *work(void *argument)
@@ -109,8 +128,9 @@ static void *work(void *argument)
     uint8_t *memory = malloc(size * 2 * SIDES);
     for (size_t side = 0; memory && side < SIDES; side++)
         worker->buffers[side] =
-            (struct source_buffers){memory + side * size, memory + (SIDES + side) * size};
-    const enum status status = memory ? add_pieces(worker) : FAIL_NO_MEMORY(&worker->error);
+            (struct source_buffers){memory + side * size, memory + (SIDES + side) * size,
+                                    pass->in_windows ? &worker->windows[side] : NULL};
+    const enum status status = memory ? add_guarded_pieces(worker) : FAIL_NO_MEMORY(&worker->error);
     if (status && !atomic_exchange(&pass->has_failed, true))
         *pass->error = worker->error;
     free(memory);
@@ -148,8 +168,9 @@ static void run_workers(struct pass *pass, size_t wanted, struct tally *tally)
     }
 }
 
-static void plan_pieces(struct pass *pass, const struct tensor *tensor)
+static void plan_pieces(struct pass *pass, const struct stored_tensor sides[SIDES])
 {
+    const struct tensor *tensor = sides[REFERENCE].tensor;
     const size_t element_bytes = dtype_element_bytes(tensor->dtype);
     pass->elements = tensor->elements;
     if (pass->in_tiles) {
@@ -157,7 +178,9 @@ static void plan_pieces(struct pass *pass, const struct tensor *tensor)
         pass->piece_elements = pass->first_tile.elements;
         pass->pieces = tile_count(&pass->first_tile);
     } else {
-        const size_t most = CHUNK_BYTES / element_bytes;
+        pass->in_windows = mapping_is_allowed() && tensor->size_bytes >= 2 * WINDOW_BYTES &&
+                           source_is_plain(tensor) && source_is_plain(sides[CANDIDATE].tensor);
+        const size_t most = (pass->in_windows ? WINDOW_BYTES : CHUNK_BYTES) / element_bytes;
         pass->piece_elements = MIN(most, tensor->elements);
         pass->pieces = (tensor->elements + most - 1) / most;
     }
@@ -167,7 +190,7 @@ static enum status run_pass(struct pass *pass, const struct stored_tensor sides[
                             struct tally *tally, struct error *error)
 {
     pass->error = error;
-    plan_pieces(pass, sides[REFERENCE].tensor);
+    plan_pieces(pass, sides);
     size_t opened = 0;
     for (; opened < SIDES && !pass->has_failed; opened++) {
         pthread_mutex_init(&pass->turns[opened], NULL);

@@ -13,7 +13,8 @@ enum status tensor_file_describe(const char *path, json_t **result, struct error
 
 /*
  * Gives a new document with the boolean "passed" and the one-sentence "summary". Differing names,
- * shapes and dtypes are a result; only a file that can't be read is an error.
+ * shapes and dtypes are a result; only a file that can't be read is an error. Large tensors are
+ * compared faster in a program that has called mapping_allow.
  */
 enum status tensor_files_compare(const char *reference, const char *candidate,
                                  const struct tolerance *tolerance, json_t **result,

@@ -41,6 +41,11 @@ static enum status inflate_to(struct inflater *inflater, uint64_t size, int fd, 
     return STATUS_OK;
 }
 
+bool source_is_plain(const struct tensor *tensor)
+{
+    return !tensor->deflated_bytes && !tensor->is_big_endian && tensor->dtype->bits >= 8;
+}
+
 enum status source_open(const struct catalog *catalog, const struct tensor *tensor, bool in_tiles,
                         struct source *source, struct error *error)
 {
@@ -80,6 +85,9 @@ enum status source_read(const struct source *source, uint64_t first, size_t coun
     const struct dtype *dtype = source->tensor->dtype;
     const uint64_t offset = source->data_offset + first * dtype->bits / 8;
     const size_t size = count * dtype->bits / 8;
+    if (buffers.window && source_is_plain(source->tensor) &&
+        (*elements = mapping_show(buffers.window, source->catalog->fd, offset, size)))
+        return STATUS_OK;
     uint8_t *stored = in_step_with(offset, buffers.stored);
     if (source->inflater ? inflater_read(source->inflater, stored, size, error)
                          : catalog_read(source->catalog, offset, stored, size, error))

@@ -1,11 +1,9 @@
-/*
- * Reads a tensor's elements from its file, unpacked and little-endian. It reads rather than maps,
- * because a mapped file that shrinks raises SIGBUS, and a library may not install a handler.
- */
+/* Reads a tensor's elements from its file, unpacked and little-endian. */
 #ifndef ASSAY_TENSOR_SOURCE_H
 #define ASSAY_TENSOR_SOURCE_H
 
 #include "tensor/inflater.h"
+#include "tensor/mapping.h"
 #include "tensor/tile.h"
 
 #define SOURCE_SLACK_BYTES 4096
@@ -21,7 +19,11 @@ struct source {
 /* Each buffer holds a read's elements and SOURCE_SLACK_BYTES more. */
 struct source_buffers {
     uint8_t *stored, *converted;
+    struct mapping *window; /* if set, the elements may be left in it, for use under its guard */
 };
+
+/* Whether the file holds the elements just as a read would give them. */
+bool source_is_plain(const struct tensor *tensor);
 
 /* Call source_close afterwards, also if this fails. */
 enum status source_open(const struct catalog *catalog, const struct tensor *tensor, bool in_tiles,

@@ -105,6 +105,14 @@ def test_large_compressed_members_in_either_order(assay, tmp_path):
     assert "set TMPDIR" in refusal.stderr
 
 
+def test_large_unaligned_tensors(assay, tmp_path):
+    a = random_array(np.random.default_rng(6), "f8", (1_300_003,))
+    b = a.copy()
+    b[[524_287, 524_288, -1]] = [9, np.nan, 99]
+    sides = [{"pad": np.zeros(length, "u1"), "t": array} for length, array in ((3, a), (4098, b))]
+    check_figures(diff(assay, *sides, cwd=tmp_path)["tensors"][1], a, b)
+
+
 def test_headers_from_other_writers(assay, tmp_path):
     array = np.arange(6, dtype="<i2").reshape(2, 3)
     entry = '{"shape":[2 ,3],"note":[{"a":-1.5e3},null],"data_offsets":[0,12],"dtype":"I16"}'
@@ -180,9 +188,9 @@ def test_the_library_recognises_files_and_locates_tensors(build, tmp_path, model
     assert probe("absent") == "unknown"
 
 
-def sparse_npy(path, shape, fortran_order=False):
+def sparse_npy(path, shape, fortran_order=False, dtype="<f4"):
     path.write_bytes(
-        raw_npy(repr({"descr": "<f4", "fortran_order": fortran_order, "shape": shape}))
+        raw_npy(repr({"descr": dtype, "fortran_order": fortran_order, "shape": shape}))
     )
     os.truncate(path, path.stat().st_size + 4 * int(np.prod(shape)))
 
@@ -198,9 +206,10 @@ def test_memory_does_not_grow_with_the_file(build, tmp_path):
     assert peak_kib < 128 * 1024
 
 
-def test_a_file_that_shrinks_is_an_error(build, tmp_path):
+@pytest.mark.parametrize("dtype", ["<f4", ">f4"], ids=["mapped", "read"])
+def test_a_file_that_shrinks_is_an_error(build, tmp_path, dtype):
     path = tmp_path / "huge"
-    sparse_npy(path, (1 << 34,))
+    sparse_npy(path, (1 << 34,), dtype=dtype)
     command = [build / "bin" / "assay", "diff", path, path]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         descriptors = Path(f"/proc/{process.pid}/fd")

@@ -186,4 +186,4 @@ def test_mutated_files_get_a_verdict(assay, tmp_path, kind):
                 safetensors.deserialize(SEEDS[kind])
             )
             assert same == (result.returncode == 0), content
-    assert statuses >= {1, 2}
+    assert statuses > {2}, "some mutants must get past the parsers"
