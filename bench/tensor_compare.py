@@ -8,6 +8,7 @@ the median of alternating pairs. Rates count the bytes of one file. It needs 4 G
 import ctypes
 import json
 import math
+import os
 import statistics
 import subprocess
 import sys
@@ -24,7 +25,7 @@ import numpy as np
 from claims import Json
 from harness import ASSAY, MIB, Row, main, median_interval, run, verdict
 
-PAIRS = 9
+PAIRS = 11
 LARGE_SHAPE = (17_000, 17_000)  # 1.08 GiB of float32
 METRIC_ELEMENTS = 1 << 26
 LEAST_SHARE_OF_MEMCMP = 0.8
@@ -56,6 +57,7 @@ def race(
     what: str, size: int, ours: Callable[[], object], rival: Callable[[], object], least: float
 ) -> Row:
     """How many times as fast as its rival Assay is."""
+    os.sync()  # or writing the files back would compete for the cores
     pairs = []
     for pair in range(-1, PAIRS):
         order = 1 if pair % 2 else -1

@@ -118,23 +118,26 @@ static bool is_worse(long double error, uint64_t position, const struct spot *sp
            (error == spot->error && position < spot->position);
 }
 
+static struct spot spot_at(const struct gauge *gauge, const struct piece *block, size_t index,
+                           long double error)
+{
+    const size_t bytes = dtype_element_bytes(gauge->dtype);
+    struct spot spot = {.is_found = true, .position = position_of(block, index), .error = error};
+    memcpy(spot.reference, block->reference + index * bytes, bytes);
+    memcpy(spot.candidate, block->candidate + index * bytes, bytes);
+    return spot;
+}
+
 static void note_difference(struct tally *tally, const struct gauge *gauge,
                             const struct piece *block, size_t index, long double error, bool fails)
 {
     const uint64_t position = position_of(block, index);
-    struct spot *const places[] = {
-        is_earlier(position, &tally->first) ? &tally->first : NULL,
-        is_worse(error, position, &tally->worst) ? &tally->worst : NULL,
-        fails && is_earlier(position, &tally->first_failing) ? &tally->first_failing : NULL,
-    };
-    const size_t bytes = dtype_element_bytes(gauge->dtype);
-    for (size_t i = 0; i < LENGTH(places); i++) {
-        if (!places[i])
-            continue;
-        *places[i] = (struct spot){.is_found = true, .position = position, .error = error};
-        memcpy(places[i]->reference, block->reference + index * bytes, bytes);
-        memcpy(places[i]->candidate, block->candidate + index * bytes, bytes);
-    }
+    if (is_earlier(position, &tally->first))
+        tally->first = spot_at(gauge, block, index, error);
+    if (is_worse(error, position, &tally->worst))
+        tally->worst = spot_at(gauge, block, index, error);
+    if (fails && is_earlier(position, &tally->first_failing))
+        tally->first_failing = spot_at(gauge, block, index, error);
     tally->differing++;
     tally->failing += fails;
 }
