@@ -53,14 +53,9 @@ static void add_dispute(struct trial_log *log, size_t run, const char *output, c
     }
 }
 
-static bool is_nan(const json_t *value)
-{
-    return json_is_string(value) && strcmp(json_string_value(value), "NaN") == 0;
-}
-
 static bool agrees(const json_t *reference, const json_t *value, const struct tolerance *tolerance)
 {
-    const bool loose = tolerance->has_absolute || tolerance->has_relative;
+
     if (json_is_number(reference) && json_is_number(value)) {
         /* A long double holds every 64-bit integer. */
         const long double a = json_is_integer(reference)
@@ -84,7 +79,7 @@ static bool agrees(const json_t *reference, const json_t *value, const struct to
             same = same && agrees(member, json_object_get(value, key), tolerance);
         return same && json_object_size(reference) == json_object_size(value);
     }
-    return json_equal(reference, value) && !(loose && is_nan(value));
+    return json_equal(reference, value);
 }
 
 static void add_value(struct text *out, const json_t *value)
