@@ -9,6 +9,7 @@
 #include "cli/measuring.h"
 #include "cli/tolerance.h"
 #include "jobs/compare.h"
+#include "tensor/mapping.h"
 
 #define USUAL_THRESHOLD 0.02
 #define USUAL_TIMEOUT_NS (3600 * SECOND)
@@ -212,6 +213,7 @@ static int compare(const void *parsed, char *const *commands)
      */
     request.watch.uncounted = !request.watch.range;
 
+    mapping_allow();
     struct compare_result result;
     const enum status failure = compare_commands(&request, &result, &error);
     if (request.show_progress && result.began)

@@ -11,12 +11,13 @@
 #include "base/thread.h"
 #include "tensor/source.h"
 
-#define CHUNK_BYTES                                                               \
-    (128 * KIB) /* two stay in the second-level cache between copy and comparison \
-                 */
+/* Two of these stay in the second-level cache between copy and comparison. */
+#define CHUNK_BYTES (128 * KIB)
+
+/* No power of two, or all its rows would compete for one set of the cache. */
+#define TILE_BYTES 1900000
+
 #define WINDOW_BYTES (4 * MIB)
-#define TILE_BYTES \
-    1900000 /* no power of two, or all its rows would compete for one set of the cache */
 #define BYTES_WORTH_A_THREAD (512 * KIB)
 #define MOST_THREADS 8
 
