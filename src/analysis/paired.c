@@ -114,7 +114,11 @@ static bool all_are_clear(struct paired_engine *engine, size_t rounds)
         /* Waiting for the totals to swing back into agreement would be picking the moment. */
         engine->erratic[arm] |=
             verdict.speed != verdict.by_median && verdict.by_median != SPEED_SAME;
-        clear &= verdict.speed != SPEED_UNRESOLVED && !engine->erratic[arm];
+        const bool might_be_same = verdict.speed != SPEED_SAME &&
+                                   verdict.ratio.low < 1 + options->threshold &&
+                                   verdict.ratio.high > 1 - options->threshold;
+        clear &= verdict.speed != SPEED_UNRESOLVED && !engine->erratic[arm] &&
+                 !(options->gated && might_be_same);
     }
     return clear;
 }

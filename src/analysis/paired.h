@@ -22,6 +22,7 @@ struct paired_options {
     int64_t budget_ns; /* 0 for 30 s, stretched for slow arms until there can be a verdict */
     double threshold;  /* ratios this close to 1 are the same */
     bool higher_is_better;
+    bool gated; /* a verdict isn't clear while it might yet turn out to be "same" */
 };
 
 enum speed { SPEED_UNRESOLVED, SPEED_FASTER, SPEED_SLOWER, SPEED_SAME };

@@ -4,18 +4,23 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-enum { MOST_OBJECTS = 64 };
+/* An object that is never closed is read to the end of the output, so only a few may be. */
+enum { MOST_UNCLOSED = 8 };
 
-static bool needs_quotes(const char *word)
+/* What to put in quotes in place of a word that JSON lacks, or NULL. */
+static const char *as_string(const char *word)
 {
     const char *magnitude = word + (*word == '-');
-    if (strcmp(magnitude, "NaN") == 0 || strcmp(magnitude, "Infinity") == 0)
-        return true;
+    if (strcasecmp(magnitude, "nan") == 0)
+        return "NaN";
+    if (strcasecmp(magnitude, "inf") == 0 || strcasecmp(magnitude, "infinity") == 0)
+        return *word == '-' ? "-Infinity" : "Infinity";
     char *end;
     errno = 0;
     strtoll(word, &end, 10);
-    return errno == ERANGE && !*end;
+    return errno == ERANGE && !*end ? word : NULL;
 }
 
 static size_t word_length(const char *next, const char *end)
@@ -35,48 +40,71 @@ static size_t string_length(const char *quote, const char *end)
     return length + (quote + length < end);
 }
 
-/* Copies one object, up to its closing brace, as strict JSON. */
-static void copy_object(const char *next, const char *end, struct text *out)
+/* Copies one object as strict JSON. Gives the place after it, or NULL if it isn't closed. */
+static const char *copy_object(const char *next, const char *end, struct text *out)
 {
     struct text word = {0};
-    for (int depth = 0; next < end;) {
+    long depth = 0;
+    text_truncate(out, 0);
+    do {
         size_t length = word_length(next, end);
         text_truncate(&word, 0);
         text_append(&word, next, length);
-        if (length && needs_quotes(text_string(&word))) {
-            text_printf(out, "\"%s\"", text_string(&word));
-        } else {
-            length = length ? length : *next == '"' ? string_length(next, end) : 1;
+        const char *string = length ? as_string(text_string(&word)) : NULL;
+        length = length ? length : *next == '"' ? string_length(next, end) : 1;
+        if (string)
+            text_printf(out, "\"%s\"", string);
+        else
             text_append(out, next, length);
-        }
         depth += (*next == '{') - (*next == '}');
-        next = depth ? next + length : end;
-    }
+        next += length;
+    } while (depth && next < end);
     text_free(&word);
+    return depth ? NULL : next;
+}
+
+/* A later value that can't be read must not leave an earlier one standing in for it. */
+static void forget_keys_in(const char *next, const char *end, json_t *merged)
+{
+    while (next < end && (next = memchr(next, '"', (size_t)(end - next)))) {
+        const size_t length = string_length(next, end);
+        json_t *key = json_loadb(next, length, JSON_DECODE_ANY, NULL);
+        if (key)
+            json_object_del(merged, json_string_value(key));
+        json_decref(key);
+        next += length;
+    }
+}
+
+static const char *next_line(const char *next, const char *end)
+{
+    while (next < end && *next != '\n' && *next != '\r')
+        next++;
+    return next + (next < end);
 }
 
 json_t *printed_json(const char *output, size_t size)
 {
-    const char *end = output + size;
+    const char *end = output + size, *line = output;
     if (size >= 3 && memcmp(output, "\xef\xbb\xbf", 3) == 0)
-        output += 3;
+        line += 3;
     json_t *merged = NULL;
     struct text strict = {0};
-    const char *brace = end;
-    for (int tries = 0;
-         tries < MOST_OBJECTS && (brace = memrchr(output, '{', (size_t)(brace - output)));) {
-        if (brace > output && brace[-1] != '\n' && brace[-1] != '\r')
+    for (int unclosed = 0; line < end; line = next_line(line, end)) {
+        if (*line != '{')
             continue;
-        tries++;
-        text_truncate(&strict, 0);
-        copy_object(brace, end, &strict);
-        json_t *object = json_loadb(text_string(&strict), strict.length, 0, NULL);
-        if (object && merged)
-            json_object_update(object, merged);
-        if (object) {
-            json_decref(merged);
-            merged = object;
-        }
+        const char *line_end = next_line(line, end);
+        const char *after = copy_object(line, unclosed < MOST_UNCLOSED ? end : line_end, &strict);
+        json_t *object = after ? json_loadb(text_string(&strict), strict.length, 0, NULL) : NULL;
+        if (!object)
+            forget_keys_in(line, after ? after : line_end, merged);
+        else if (merged)
+            json_object_update(merged, object);
+        else
+            merged = json_incref(object);
+        json_decref(object);
+        unclosed += !after;
+        line = after ? after : line;
     }
     text_free(&strict);
     return merged;

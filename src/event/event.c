@@ -54,6 +54,15 @@ void event_emit_notice(struct event_sink sink, enum notice kind, const char *tex
     event_emit(sink, &notice.header, text, NULL);
 }
 
+void events_replay(const char *events, size_t size, struct event_sink sink)
+{
+    for (size_t offset = 0; offset < size;) {
+        const struct event *event = (const struct event *)(events + offset);
+        sink.write(sink.self, event);
+        offset += event->size;
+    }
+}
+
 void event_read(const struct event *event, void *structure, size_t size)
 {
     const size_t fixed = (size_t)event->fixed_words * 8;

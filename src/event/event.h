@@ -363,6 +363,9 @@ void event_emit(struct event_sink sink, const struct event *fixed, const char *f
                 const char *second);
 void event_emit_notice(struct event_sink sink, enum notice kind, const char *text);
 
+/* Writes events that lie one after another in memory. */
+void events_replay(const char *events, size_t size, struct event_sink sink);
+
 /* Whether a header's sizes make sense. */
 static inline bool event_is_sound(const struct event *header)
 {

@@ -22,7 +22,7 @@ struct job {
     struct plan plan;
     struct file_span cached;
     struct supervisor supervisor;
-    struct pipes pipes;
+    struct pipes pipes, errand_pipes; /* apart, as what --prepare leaves running may write */
     struct arm arms[PAIRED_MOST_ARMS];
     struct output_file files[PLAN_MOST_CHECKS];
     struct stream *stream;
@@ -73,7 +73,7 @@ static enum status prepare(struct job *job, const char *command, struct error *e
     const struct program errand = {PROGRAM_ERRAND,
                                    (char *[]){"/bin/sh", "-c", (char *)command, NULL},
                                    environ,
-                                   .pipes = &job->pipes,
+                                   .pipes = &job->errand_pipes,
                                    .sink = {keep_last_errors, &errors},
                                    .checkpoint = do_nothing};
     struct event_run_end end = {0};
@@ -81,7 +81,9 @@ static enum status prepare(struct job *job, const char *command, struct error *e
     job->result->interruption = (int)end.interruption;
     if (errors.length && errors.bytes[errors.length - 1] == '\n')
         text_truncate(&errors, errors.length - 1);
-    if (!status && !end.interruption && run_exit_status(&end))
+    if (!status && end.timed_out)
+        status = FAIL(error, STATUS_BAD_INPUT, "raise --timeout", "--prepare timed out");
+    else if (!status && !end.interruption && run_exit_status(&end))
         status = FAIL(error, STATUS_BAD_INPUT, "make it succeed, or add `|| true`",
                       "--prepare failed with exit status %d%s%s", run_exit_status(&end),
                       errors.length ? ": " : "", text_string(&errors));
@@ -89,8 +91,13 @@ static enum status prepare(struct job *job, const char *command, struct error *e
     return status;
 }
 
-static enum status run_turn(struct job *job, size_t condition, struct paired_turn turn,
-                            struct error *error)
+static bool must_stop(const struct job *job)
+{
+    return job->log.halt || job->result->interruption || stream_has_failed(job->stream);
+}
+
+static enum status run_arm(struct job *job, size_t condition, struct paired_turn turn,
+                           struct error *error)
 {
     const struct plan *plan = &job->plan;
     const char *preparation = job->request->prepare[turn.arm];
@@ -115,19 +122,27 @@ static enum status run_turn(struct job *job, size_t condition, struct paired_tur
     if (supervisor_run(&job->supervisor, &job->arms[turn.arm].program, &end, error))
         return error_status(error);
     job->result->interruption = (int)end.interruption;
-    for (size_t i = 0; !job->log.halt && !job->log.failed && plan->check_files[i]; i++) {
-        if (output_file_after_run(&job->files[i], (uint32_t)job->log.trials.count - 1,
-                                  turn.arm == 0, sink_of(job), error))
-            return error_status(error);
+    return STATUS_OK;
+}
+
+static enum status run_turn(struct job *job, size_t condition, struct paired_turn turn,
+                            struct error *error)
+{
+    const struct plan *plan = &job->plan;
+    struct error later;
+    for (size_t i = 0; plan->check_files[i]; i++)
+        output_file_set_aside(&job->files[i]);
+    enum status status = run_arm(job, condition, turn, error);
+    for (size_t i = 0; plan->check_files[i]; i++) {
+        if (!status && !must_stop(job) && !job->log.failed)
+            status = output_file_after_run(&job->files[i], (uint32_t)job->log.trials.count - 1,
+                                           turn.arm == 0, sink_of(job), error);
+        const enum status settling = output_file_settle(&job->files[i], status ? &later : error);
+        status = status ? status : settling;
     }
     if (clock_now_ns() - job->flushed_ns > FLUSH_INTERVAL_NS)
         flush(job);
-    return job->log.failed ? FAIL_NO_MEMORY(error) : STATUS_OK;
-}
-
-static bool must_stop(const struct job *job)
-{
-    return job->log.halt || job->result->interruption || stream_has_failed(job->stream);
+    return job->log.failed ? FAIL_NO_MEMORY(error) : status;
 }
 
 /* Gives whether any candidate can still get a verdict. */
@@ -229,7 +244,8 @@ static enum status read_request(struct job *job, struct error *error)
 static enum status equip(struct job *job, json_t *provenance, struct error *error)
 {
     const struct compare_request *request = job->request;
-    if (supervisor_open(&job->supervisor, &request->watch, error) || pipes_open(&job->pipes, error))
+    if (supervisor_open(&job->supervisor, &request->watch, error) ||
+        pipes_open(&job->pipes, error) || pipes_open(&job->errand_pipes, error))
         return error_status(error);
     json_t *programs = json_array(), *plan = plan_to_json(&job->plan);
     json_object_set_new(provenance, "plan", plan);
@@ -278,8 +294,12 @@ enum status compare_commands(const struct compare_request *request, struct compa
     struct job *job = calloc(1, sizeof *job);
     if (!job)
         return FAIL_NO_MEMORY(error);
-    *job = (struct job){request, result, request->plan, .supervisor = SUPERVISOR_INIT,
-                        .pipes = PIPES_INIT};
+    *job = (struct job){request,
+                        result,
+                        request->plan,
+                        .supervisor = SUPERVISOR_INIT,
+                        .pipes = PIPES_INIT,
+                        .errand_pipes = PIPES_INIT};
     json_t *provenance = NULL;
     const bool failed = read_request(job, error) ||
                         provenance_create(request->labels, request->inputs, &provenance, error) ||
@@ -288,6 +308,7 @@ enum status compare_commands(const struct compare_request *request, struct compa
     for (size_t arm = 0; arm < PAIRED_MOST_ARMS; arm++)
         arm_free(&job->arms[arm]);
     pipes_close(&job->pipes);
+    pipes_close(&job->errand_pipes);
     supervisor_close(&job->supervisor);
     free(job);
     return failed ? error_status(error) : STATUS_OK;

@@ -19,6 +19,7 @@ const char *plan_metric_name(const struct plan *plan, enum metric metric)
 struct paired_options plan_options_for(const struct plan *plan, enum metric metric)
 {
     struct paired_options options = plan->paired;
+    options.gated = plan->requirement != REQUIRE_NOTHING;
     options.higher_is_better &= metric == METRIC_PRINTED;
     return options;
 }

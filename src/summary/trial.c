@@ -88,16 +88,24 @@ void trial_reader_add(struct trial_reader *reader, const struct event *event)
     text_append(&reader->events, (const char *)event, event->size);
 }
 
+struct one_stream {
+    enum raw_stream stream;
+    struct event_sink sink;
+};
+
+static void pass_one_stream(void *self, const struct event *event)
+{
+    const struct one_stream *wanted = self;
+    if (raw_stream_of(event) == wanted->stream)
+        wanted->sink.write(wanted->sink.self, event);
+}
+
 static enum status replay_memory(const void *self, enum raw_stream stream, struct event_sink sink,
                                  bool *whole, UNUSED struct error *error)
 {
     const struct text *events = self;
-    for (size_t offset = 0; offset < events->length;) {
-        const struct event *event = (const struct event *)(events->bytes + offset);
-        if (raw_stream_of(event) == stream)
-            sink.write(sink.self, event);
-        offset += event->size;
-    }
+    events_replay(events->bytes, events->length,
+                  (struct event_sink){pass_one_stream, &(struct one_stream){stream, sink}});
     *whole = true;
     return STATUS_OK;
 }

@@ -30,13 +30,37 @@ enum status arm_equip(struct arm *arm, const char *command, bool through_shell,
     return arm->environment.failed ? FAIL_NO_MEMORY(error) : STATUS_OK;
 }
 
+static bool is_wrapper(const char *word)
+{
+    static const char *const wrappers[] = {"env",    "taskset", "numactl", "nice", "ionice",
+                                           "chrt",   "stdbuf",  "timeout", "time", "setarch",
+                                           "mpirun", "mpiexec", "srun"};
+    for (size_t i = 0; i < LENGTH(wrappers); i++) {
+        if (strcmp(base_name(word), wrappers[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Moves `words` past any wrappers and their options, to the program that matters. */
+static char *find_program(char *const **words, const char *search_path)
+{
+    for (char *const *word = *words; is_wrapper(**words) && *++word;) {
+        char *path = find_executable(*word, search_path);
+        if (path && access(path, X_OK) == 0)
+            *words = word;
+        free(path);
+    }
+    return find_executable(**words, search_path);
+}
+
 json_t *arm_hashes(const struct arm *arm)
 {
     char *const *words = arm->line.words.items + arm->line.assignments;
     json_t *hashes = json_object();
     if (!*words)
         return hashes;
-    char *executable = find_executable(words[0], environment_get(&arm->environment, "PATH"));
+    char *executable = find_program(&words, environment_get(&arm->environment, "PATH"));
     const char *paths[] = {executable, provenance_find_script(words, executable)};
     for (size_t i = 0; i < LENGTH(paths); i++) {
         json_t *entry;

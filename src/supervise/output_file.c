@@ -12,6 +12,18 @@
 #include "base/macros.h"
 #include "tensor/files.h"
 
+void output_file_set_aside(struct output_file *file)
+{
+    file->real_path = is_regular_file(file->path) ? realpath(file->path, NULL) : NULL;
+    file->aside =
+        file->real_path ? string_printf("%s.assay-aside-%d", file->real_path, getpid()) : NULL;
+    if (file->aside &&
+        (access(file->aside, F_OK) == 0 || rename(file->real_path, file->aside) != 0)) {
+        free(file->aside);
+        file->aside = NULL;
+    }
+}
+
 void output_file_before_run(struct output_file *file)
 {
     if (stat(file->path, &file->before) != 0) {
@@ -28,18 +40,12 @@ void output_file_before_run(struct output_file *file)
     }
 }
 
-/* A copy that keeps its source's times is new, but chmod or another link writes nothing. */
 static bool was_written(const struct output_file *file)
 {
     struct stat now;
-    const struct stat *before = &file->before;
-    if (stat(file->path, &now) != 0 || !S_ISREG(now.st_mode))
-        return false;
-    const bool only_status_changed =
-        timespec_ns(now.st_mtim) == timespec_ns(before->st_mtim) &&
-        (now.st_mode != before->st_mode || now.st_nlink != before->st_nlink);
-    return now.st_ino != before->st_ino ||
-           (timespec_ns(now.st_ctim) != timespec_ns(before->st_ctim) && !only_status_changed);
+    return stat(file->path, &now) == 0 && S_ISREG(now.st_mode) &&
+           (now.st_ino != file->before.st_ino ||
+            timespec_ns(now.st_mtim) != timespec_ns(file->before.st_mtim));
 }
 
 static enum status copy_file(const char *from, const char *to, struct error *error)
@@ -56,6 +62,29 @@ static enum status copy_file(const char *from, const char *to, struct error *err
         sent < 0 ? FAIL_ERRNO(error, "can't copy %s into the record", from) : STATUS_OK;
     close_fd(&in);
     close_fd(&out);
+    return status;
+}
+
+enum status output_file_settle(struct output_file *file, struct error *error)
+{
+    enum status status = STATUS_OK;
+    struct stat unused;
+    if (file->aside && lstat(file->real_path, &unused) != 0) {
+        if (rename(file->aside, file->real_path) != 0)
+            status = FAIL_ERRNO(error, "can't put %s back as %s", file->aside, file->path);
+    } else {
+        char *kept = string_printf("%s/" RECORD_REFERENCE_PREFIX "%zu-displaced",
+                                   file->record->path, file->number);
+        if (file->aside && !file->has_run && (!kept || rename(file->aside, kept) != 0))
+            status = copy_file(file->aside, kept, error);
+        if (file->aside && status == STATUS_OK)
+            unlink(file->aside);
+        file->has_run = true;
+        free(kept);
+    }
+    free(file->aside);
+    free(file->real_path);
+    file->aside = file->real_path = NULL;
     return status;
 }
 

@@ -21,13 +21,24 @@ struct output_file {
     size_t number; /* among the comparison's files */
     const struct tolerance *tolerance;
     const struct record *record;
+    char *real_path, *aside; /* while an earlier file is out of the way */
+    bool has_run;
     struct stat before;
     char *reference;                /* the copy in the record */
     ARRAY(struct early_copy) early; /* of candidates that ran before the baseline did */
 };
 
-/* The file is the user's and is never removed. Its times show whether the run wrote it. */
+/* Moves an earlier file out of the way, so that a run can't pass on what it left there. */
+void output_file_set_aside(struct output_file *file);
+
+/* --prepare may have made the file since. Its times will show whether the run wrote it. */
 void output_file_before_run(struct output_file *file);
+
+/*
+ * Puts the earlier file back unless there is a new one. If there is, an earlier run's file is
+ * dropped, and one from before the comparison is kept in the record.
+ */
+enum status output_file_settle(struct output_file *file, struct error *error);
 
 /* Sends an EVENT_FILE_CHECK for each run that can now be judged. */
 enum status output_file_after_run(struct output_file *file, uint32_t run, bool is_baseline,

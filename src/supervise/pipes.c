@@ -10,6 +10,8 @@
 /* Roomy, so that a program seldom waits for us. */
 #define PIPE_BYTES MIB
 
+#define MOST_HELD_BYTES (256 * MIB)
+
 enum status pipes_open(struct pipes *pipes, struct error *error)
 {
     *pipes = PIPES_INIT;
@@ -26,7 +28,22 @@ enum status pipes_open(struct pipes *pipes, struct error *error)
     return STATUS_OK;
 }
 
-void pipes_drain(const struct pipes *pipes, struct event_sink sink)
+static void pass_on(struct pipes *pipes, struct event_sink sink)
+{
+    events_replay(pipes->held.bytes, pipes->held.length, sink);
+    text_truncate(&pipes->held, 0);
+}
+
+static void hold(struct pipes *pipes, const struct event *event, struct event_sink sink)
+{
+    text_append(&pipes->held, (const char *)event, event->size);
+    if (pipes->held.failed || pipes->held.length > MOST_HELD_BYTES)
+        pass_on(pipes, sink);
+    if (pipes->held.failed)
+        sink.write(sink.self, event);
+}
+
+void pipes_drain(struct pipes *pipes, struct event_sink sink)
 {
     union event_buffer buffer;
     struct event_output *output = (struct event_output *)&buffer;
@@ -42,13 +59,22 @@ void pipes_drain(const struct pipes *pipes, struct event_sink sink)
             *output =
                 (struct event_output){EVENT_HEADER(EVENT_OUTPUT, *output), i + 1, (uint32_t)length};
             output->header.size += (uint16_t)padded;
-            sink.write(sink.self, &output->header);
+            hold(pipes, &output->header, sink);
         }
     }
 }
 
+void pipes_deliver(struct pipes *pipes, struct event_sink sink)
+{
+    pass_on(pipes, sink);
+    /* Programs share these, and one may have made them non-blocking. */
+    fcntl(pipes->program_fds[1], F_SETFL, 0);
+    fcntl(pipes->program_fds[2], F_SETFL, 0);
+}
+
 void pipes_close(struct pipes *pipes)
 {
+    text_free(&pipes->held);
     for (size_t i = 0; i < LENGTH(pipes->program_fds); i++)
         close_fd(&pipes->program_fds[i]);
     for (size_t i = 0; i < LENGTH(pipes->read_fds); i++)

@@ -38,6 +38,25 @@ struct watch {
     int interruption;
 };
 
+static bool spare(struct supervisor *supervisor, const struct process_tree *tree)
+{
+    bool fits = true;
+    ARRAY_EACH(member, tree->members)
+        fits = fits && ARRAY_APPEND(supervisor->helpers, member->pid);
+    return fits;
+}
+
+/* A shell that turns into `assay` leaves it its children, such as the tee of `> >(tee log)`. */
+static bool spare_inherited_children(struct supervisor *supervisor)
+{
+    struct process_tree tree = {.helpers = &supervisor->helpers};
+    if (tree_may_have_children(&tree))
+        tree_scan(&tree);
+    const bool spared = spare(supervisor, &tree);
+    tree_free(&tree);
+    return spared;
+}
+
 enum status supervisor_open(struct supervisor *supervisor, const struct watch_options *options,
                             struct error *error)
 {
@@ -45,7 +64,8 @@ enum status supervisor_open(struct supervisor *supervisor, const struct watch_op
     supervisor->options = *options;
     if (starter_open(&supervisor->starter, error))
         return error_status(error);
-    if (!ARRAY_APPEND(supervisor->helpers, supervisor->starter.pid))
+    if (!ARRAY_APPEND(supervisor->helpers, supervisor->starter.pid) ||
+        !spare_inherited_children(supervisor))
         return FAIL_NO_MEMORY(error);
     if (options->no_agent)
         return STATUS_OK;
@@ -194,7 +214,7 @@ static void serve_agents(struct watch *watch)
 static void attend(struct watch *watch)
 {
     const struct supervisor *supervisor = watch->supervisor;
-    const struct pipes *pipes = watch->program->pipes;
+    struct pipes *pipes = watch->program->pipes;
     enum { ENDED, SIGNALS, AGENTS, OUTPUT, ERRORS };
     struct pollfd fds[] = {
         [ENDED] = {watch->reaper.ended_fd, POLLIN, 0},
@@ -249,10 +269,8 @@ static size_t deal_with_survivors(struct watch *watch)
         end_survivors(watch);
         return role == PROGRAM_TRIAL ? survivors : 0;
     }
-    ARRAY_EACH(member, watch->tree.members) {
-        if (role == PROGRAM_ERRAND && !ARRAY_APPEND(watch->supervisor->helpers, member->pid))
-            break;
-    }
+    if (role == PROGRAM_ERRAND)
+        spare(watch->supervisor, &watch->tree);
     return survivors;
 }
 
@@ -264,6 +282,8 @@ static void finish(struct watch *watch, struct event_run_end *end)
     const size_t survivors = deal_with_survivors(watch);
     if (watch->program->pipes && survivors)
         pipes_drain(watch->program->pipes, sink);
+    if (watch->program->pipes)
+        pipes_deliver(watch->program->pipes, sink);
     agents_snapshot(&watch->supervisor->agents, end_ns, agents_sink(watch));
     agents_release(&watch->supervisor->agents);
     gpu_sampler_finish(watch->sampler, end_ns, sink);

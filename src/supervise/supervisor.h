@@ -47,7 +47,7 @@ struct program {
     enum program_role role;
     char *const *words, *const *variables;
     const char *rival;
-    const struct pipes *pipes; /* NULL if it shares our standard streams */
+    struct pipes *pipes; /* NULL if it shares our standard streams */
     struct event_sink sink;
     void (*checkpoint)(void *self); /* each second, with the sink's `self`: the time to flush */
 };
