@@ -3,6 +3,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 add_executable(make-kernel-record make_kernel_record.c)
 target_link_libraries(make-kernel-record PRIVATE assay_core)
 
+add_executable(simulate-pairs simulate_pairs.c)
+target_link_libraries(simulate-pairs PRIVATE assay_core)
+
 if(ASSAY_HAVE_NVCC)
   add_executable(cuda-launch-loop workloads/launch_loop.cu)
   add_library(empty-subscriber MODULE workloads/empty_subscriber.c)
