@@ -153,7 +153,7 @@ def real() -> Iterator[Row]:
 if __name__ == "__main__":
     simulations = {
         f"{arms} arms, {pairs or 'adaptive'} pairs": partial(simulated, arms, pairs)
-        for arms, fewest in [(2, 6), (4, 7)]
-        for pairs in (0, fewest, 10, 12, 30)
+        for arms, fewest in [(2, 7), (4, 8)]
+        for pairs in (0, fewest, 9, 12, 30)
     }
     main(__doc__, {**simulations, "real commands": real})

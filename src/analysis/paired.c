@@ -18,11 +18,14 @@ const char *speed_name(enum speed speed)
 
 static struct interval_rule rule_of(const struct paired_options *options)
 {
-    return (struct interval_rule){
+    struct interval_rule rule = {
         .block_pairs = options->arms,
         .tail = ERROR_RATE / 2 / (double)(options->arms - 1),
         .sequential = !options->pairs,
     };
+    /* A few small blocks have too few orders to prove anything, but one large block has enough. */
+    rule.pooled = options->pairs && options->pairs < ratio_pairs_needed(rule);
+    return rule;
 }
 
 static enum speed speed_of(const struct paired_options *options, double low, double high)
@@ -99,6 +102,39 @@ static void shuffle(uint8_t *order, size_t count, uint64_t *random)
     }
 }
 
+/* A cyclic Latin square, with its rows, columns and symbols shuffled. */
+static void draw_square(struct round_order *rounds, size_t arms, uint64_t *random)
+{
+    uint8_t symbols[PAIRED_MOST_ARMS] = {0}, rows[PAIRED_MOST_ARMS] = {0},
+            columns[PAIRED_MOST_ARMS] = {0};
+    shuffle(symbols, arms, random);
+    shuffle(rows, arms, random);
+    shuffle(columns, arms, random);
+    for (size_t round = 0; round < arms; round++) {
+        for (size_t place = 0; place < arms; place++)
+            rounds[round].arms[place] = symbols[(rows[round] + columns[place]) % arms];
+    }
+}
+
+static bool draw_block(struct paired_engine *engine)
+{
+    const size_t arms = engine->options.arms;
+    const size_t squares =
+        rule_of(&engine->options).pooled ? (engine->options.pairs + arms - 1) / arms : 1;
+    if (!ARRAY_GROW(engine->orders, squares * arms))
+        return false;
+    struct round_order *rounds = engine->orders.items;
+    for (size_t square = 0; square < squares; square++)
+        draw_square(&rounds[square * arms], arms, &engine->random);
+    for (size_t i = 1; squares > 1 && i < engine->orders.count; i++) {
+        const size_t other = random_next(&engine->random) % (i + 1);
+        const struct round_order moved = rounds[i];
+        rounds[i] = rounds[other];
+        rounds[other] = moved;
+    }
+    return true;
+}
+
 static bool all_are_clear(struct paired_engine *engine, size_t rounds)
 {
     const struct paired_options *options = &engine->options;
@@ -161,18 +197,14 @@ bool paired_next(struct paired_engine *engine, int64_t elapsed_ns, struct paired
     const size_t counted = round - engine->options.warmup;
     if (!place && !engine->stop)
         engine->stop = decide(engine, counted, elapsed_ns);
-    if (!engine->stop && !ARRAY_GROW(engine->values, (counted + 1) * arms))
+    const bool new_block = !place && (!counted || counted % engine->orders.count == 0);
+    if (!engine->stop &&
+        (!ARRAY_GROW(engine->values, (counted + 1) * arms) || (new_block && !draw_block(engine))))
         engine->stop = STOP_NO_MEMORY;
     if (engine->stop)
         return false;
-    /* A cyclic Latin square, with its rows, columns and symbols shuffled. */
-    if (!place && counted % arms == 0) {
-        shuffle(engine->arm_of, arms, &engine->random);
-        shuffle(engine->round_shift, arms, &engine->random);
-        shuffle(engine->place_shift, arms, &engine->random);
-    }
-    const size_t symbol = (engine->round_shift[counted % arms] + engine->place_shift[place]) % arms;
-    *turn = engine->turn = (struct paired_turn){engine->arm_of[symbol], counted, false};
+    const struct round_order *order = &engine->orders.items[counted % engine->orders.count];
+    *turn = engine->turn = (struct paired_turn){order->arms[place], counted, false};
     return true;
 }
 
@@ -190,5 +222,6 @@ void paired_excuse(struct paired_engine *engine, size_t candidate)
 
 void paired_free(struct paired_engine *engine)
 {
+    ARRAY_FREE(engine->orders);
     ARRAY_FREE(engine->values);
 }

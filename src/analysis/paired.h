@@ -62,10 +62,14 @@ struct paired_turn {
     bool warmup;
 };
 
+struct round_order {
+    uint8_t arms[PAIRED_MOST_ARMS];
+};
+
 struct paired_engine {
     struct paired_options options;
     uint64_t random, turns;
-    uint8_t arm_of[PAIRED_MOST_ARMS], round_shift[PAIRED_MOST_ARMS], place_shift[PAIRED_MOST_ARMS];
+    ARRAY(struct round_order) orders; /* the latest draw */
     ARRAY(double) values;
     size_t next_look;
     bool excused[PAIRED_MOST_ARMS], erratic[PAIRED_MOST_ARMS];

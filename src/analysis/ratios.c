@@ -72,16 +72,17 @@ static bool is_convincing(const struct leads *leads, struct interval_rule rule)
 {
     if (rule.sequential)
         return wealth(leads, rule.block_pairs) * rule.tail >= 1;
+    if (coin_tail(leads->pairs_beyond, leads->pairs) > rule.tail)
+        return false;
+    /* Balance leaves fewer orders than tossing a coin for each pair would: about one pair fewer. */
+    if (rule.pooled)
+        return coin_tail(leads->pairs - 1, leads->pairs - 1) <= rule.tail;
     size_t ahead = 0, behind = 0;
     for (size_t lead = 1; lead <= rule.block_pairs; lead++) {
         ahead += leads->blocks[rule.block_pairs + lead];
         behind += leads->blocks[rule.block_pairs - lead];
     }
-    /* Where no outcome of so few blocks could convince, the pairs have to stand alone. */
-    const size_t blocks = ahead + behind + leads->blocks[rule.block_pairs];
-    const bool enough_blocks = coin_tail(blocks, blocks) <= rule.tail;
-    return coin_tail(leads->pairs_beyond, leads->pairs) <= rule.tail &&
-           (!enough_blocks || coin_tail(ahead, ahead + behind) <= rule.tail);
+    return coin_tail(ahead, ahead + behind) <= rule.tail;
 }
 
 /* Whether the median surely lies above `bound`, or with a `side` of -1, below it. */

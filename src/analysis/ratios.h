@@ -17,6 +17,7 @@ struct interval_rule {
     size_t block_pairs;
     double tail;     /* the chance that is allowed of being wrong on each side */
     bool sequential; /* it must hold however the count came to be chosen */
+    bool pooled;     /* the rounds of all the blocks were shuffled together */
 };
 
 struct ratio_interval {

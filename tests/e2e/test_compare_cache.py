@@ -58,8 +58,8 @@ def test_each_state_is_set_after_prepare_and_reported_apart(compare):
 
 @pytest.mark.usefixtures("checkpoint")
 def test_each_state_has_its_own_verdict(compare, prints):
-    options = "--cache evicted,warm --cache-file model.safetensors --metric value --pairs 6 -w 0"
-    result = compare(f"{options} --require faster", prints(2), prints(*[1] * 6, *[4] * 6), status=1)
+    options = "--cache evicted,warm --cache-file model.safetensors --metric value --pairs 7 -w 0"
+    result = compare(f"{options} --require faster", prints(2), prints(*[1] * 7, *[4] * 7), status=1)
     assert "B is faster when evicted" in result.text
     assert "B is slower when warm" in result.text
 

@@ -51,7 +51,7 @@ def test_it_stops_when_every_verdict_is_clear(compare, prints):
 )
 def test_require(compare, prints, values, options, speed, if_faster, if_not_slower):
     for requirement, status in [("faster", if_faster), ("not-slower", if_not_slower)]:
-        words = f"{SCRIPTED} --pairs 6 {options} --require {requirement}"
+        words = f"{SCRIPTED} --pairs 7 {options} --require {requirement}"
         assert compare(words, prints(100), prints(*values), status=status).speeds == [speed]
 
 
@@ -67,7 +67,7 @@ def test_a_rare_very_slow_run_passes_no_requirement(compare, prints, usual, requ
 def test_too_few_pairs_are_said_to_be(compare, prints):
     result = compare(f"{SCRIPTED} --pairs 5", prints(2), prints(1))
     assert (result.speeds, result.judged[0]["ci_low"]) == (["unresolved"], None)
-    assert "too few pairs for an interval: 5, and it takes 6" in result.text
+    assert "too few pairs for an interval: 5, and it takes 7" in result.text
 
 
 def test_the_budget_ends_it_with_the_block(compare, prints):
@@ -143,7 +143,7 @@ def test_what_cannot_be_measured_is_inconclusive(compare, options):
     [
         ("--pairs 0 true true", "--pairs"),
         ("--pairs 10001 true true", "--pairs"),
-        ("--pairs 6 --budget 1s true true", "--budget"),
+        ("--pairs 7 --budget 1s true true", "--budget"),
         ("--threshold 2 true true", "--threshold"),
         ("--threshold nan true true", "--threshold"),
         ("--require quick true true", "--require"),

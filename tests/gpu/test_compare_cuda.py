@@ -7,7 +7,7 @@ import pytest
 
 def test_tuned_spikes_are_identical_and_faster(assay, build, check_record, tmp_path):
     plain = f"'{build}/bin/assay-example-spikes' --device cuda --neurons 20000 --edge-count 2000000"
-    options = ["--range", "simulate", "--pairs", "6", "--require", "faster", "-o", "record"]
+    options = ["--range", "simulate", "--pairs", "7", "--require", "faster", "-o", "record"]
     assay("compare", plain, f"{plain} --tuned", *options)
     record = check_record(json.loads((tmp_path / "record" / "record.json").read_text()))
     assert record["checked"] == ["digest 'spikes'"]

@@ -66,7 +66,7 @@ static void take_order(size_t arms, uint64_t seed, uint8_t *order, size_t turns)
     struct paired_engine engine;
     struct paired_turn turn;
     paired_start(&engine,
-                 &(struct paired_options){.arms = arms, .seed = seed, .pairs = turns / arms});
+                 &(struct paired_options){.arms = arms, .seed = seed, .pairs = PAIRED_MOST_PAIRS});
     for (size_t i = 0; i < turns; i++) {
         assert_true(paired_next(&engine, 0, &turn));
         assert_int_equal(turn.round, i / arms);
@@ -109,6 +109,25 @@ TEST(every_block_is_a_latin_square)
     }
 }
 
+TEST(a_few_pairs_are_one_balanced_block_in_any_order)
+{
+    enum { PAIRS = 8, BALANCED_ORDERS = 70 };
+    bool seen[1 << PAIRS] = {false};
+    size_t distinct = 0;
+    for (uint64_t seed = 0; seed < 2000; seed++) {
+        struct paired_engine engine;
+        paired_start(&engine, &(struct paired_options){.arms = 2, .seed = seed, .pairs = PAIRS});
+        unsigned leaders = 0;
+        for (struct paired_turn turn; paired_next(&engine, 0, &turn); paired_observe(&engine, 1))
+            leaders |= engine.turns % 2 ? 0 : (unsigned)turn.arm << turn.round;
+        paired_free(&engine);
+        assert_int_equal(__builtin_popcount(leaders), PAIRS / 2);
+        distinct += !seen[leaders];
+        seen[leaders] = true;
+    }
+    assert_int_equal(distinct, BALANCED_ORDERS);
+}
+
 TEST(the_order_follows_the_seed_and_no_pattern)
 {
     enum { BLOCKS = 2000, TURNS = 4 * BLOCKS };
@@ -143,7 +162,7 @@ TEST(a_fixed_count_gives_the_sign_tests_interval)
 {
     static const struct {
         size_t arms, count, rank;
-    } known[] = {{2, 6, 1}, {2, 8, 1}, {2, 9, 2}, {2, 10, 2}, {2, 100, 40}, {4, 7, 1}, {4, 20, 5}};
+    } known[] = {{2, 7, 1}, {2, 8, 1}, {2, 9, 2}, {2, 10, 2}, {2, 100, 40}, {4, 8, 1}, {4, 20, 5}};
     for (size_t i = 0; i < LENGTH(known); i++) {
         const struct paired_verdict verdict = judge_ranks(known[i].count, known[i].arms);
         const double middle = (double)(known[i].count + 1) / 2;
@@ -172,9 +191,9 @@ TEST(too_few_pairs_give_no_interval_and_no_verdict)
             play((struct paired_options){.arms = 2, .pairs = pairs}, halved, 1);
         assert_int_equal(outcome.stop, STOP_COUNT);
         assert_int_equal(outcome.verdicts[1].pairs, pairs);
-        assert_int_equal(outcome.verdicts[1].pairs_needed, 6);
-        assert_int_equal(outcome.verdicts[1].ratio.bounded, pairs >= 6);
-        assert_int_equal(outcome.verdicts[1].speed, pairs >= 6 ? SPEED_FASTER : SPEED_UNRESOLVED);
+        assert_true(pairs >= 7 || outcome.verdicts[1].pairs_needed == 7);
+        assert_int_equal(outcome.verdicts[1].ratio.bounded, pairs >= 7);
+        assert_int_equal(outcome.verdicts[1].speed, pairs >= 7 ? SPEED_FASTER : SPEED_UNRESOLVED);
     }
 }
 
