@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 
 from support import MIB
 
-pytest_plugins = ["test_compare_support"]
+pytest_plugins = ["comparing"]
 ONE_PAIR = "--pairs 1 --warmup 0 --cache-file model.safetensors"
 PRINT_PAGES = """
 import ctypes, mmap

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-pytest_plugins = ["test_compare_support"]
+pytest_plugins = ["comparing"]
 
 
 def test_with_nothing_to_check_it_says_so(compare):
@@ -136,3 +136,30 @@ def test_a_copy_that_keeps_its_sources_times_is_written(compare, tmp_path):
     (tmp_path / "source").write_text("data")
     result = compare("--check-file out --pairs 6", "cp -p source out", "cp -p source out")
     assert result.outputs == ["right", "right"]
+
+
+@pytest.mark.parametrize("last", ["-nan", "inf", "oops"])
+def test_a_bad_last_value_is_not_replaced_by_an_earlier_one(compare, script, last):
+    good, bad = (script(f"""echo '{{"x": 2}}'; echo '{{"x": {x}}}'""") for x in (2, last))
+    assert compare("--pairs 1 --check-key x --rtol 0.1", good, bad, status=1).outputs[1] == "wrong"
+
+
+def test_a_file_written_only_in_part_does_not_inherit_the_rest(compare, script):
+    part = script("printf d | dd of=out conv=notrunc")
+    result = compare("--pairs 2 --check-file out", script("echo data >out"), part, status=1)
+    assert result.outputs == ["right", "wrong"]
+
+
+def test_the_users_own_file_is_never_lost(compare, script, tmp_path):
+    (tmp_path / "out").write_text("precious")
+    compare("--pairs 1 --check-file out", "false", "true", status=1)
+    assert (tmp_path / "out").read_text() == "precious"
+    appends = script("echo more >>out")
+    result = compare("--pairs 2 --check-file out", appends, appends)
+    assert (result.path / "reference-0-displaced").read_text() == "precious"
+    assert [path.name for path in tmp_path.glob("out*")] == ["out"]
+
+
+def test_what_prepare_leaves_running_is_no_runs_output(compare):
+    options = "--pairs 2 --check-stdout -p true -p '(sleep 0.02; echo ready) &'"
+    assert compare(options, "sleep 0.06", "sleep 0.06").outputs == ["right", "right"]

@@ -11,7 +11,7 @@ import pytest
 
 from support import MIB, is_running, read_record, wait_until
 
-pytest_plugins = ["test_compare_support"]
+pytest_plugins = ["comparing"]
 LINGER = "sleep 600 & echo $! >>children; setsid sleep 600 & echo $! $$ >>children"
 
 
@@ -175,3 +175,11 @@ def test_a_program_that_changes_is_flagged(compare, prints, script, options, sta
     programs = result.record["provenance"]["programs"]
     assert [program["before"] == program["after"] for program in programs] == [True, False]
     assert "script of B changed" in result.text
+
+
+def test_the_program_behind_a_wrapper_is_the_one_hashed(compare, tmp_path):
+    program = tmp_path / "program"
+    program.write_text("#!/bin/sh\n")
+    program.chmod(0o755)
+    result = compare("--pairs 1 -p 'echo : >>program'", "true", "env X=1 nice -n 1 ./program")
+    assert result.record["flags"] == ["program-changed"]

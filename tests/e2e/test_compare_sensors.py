@@ -6,7 +6,7 @@ import pytest
 
 from support import GIB
 
-pytest_plugins = ["test_compare_support"]
+pytest_plugins = ["comparing"]
 ONE_PAIR = "--pairs 1 --warmup 0"
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from support import MIB
 
-pytest_plugins = ["test_compare_support"]
+pytest_plugins = ["comparing"]
 SCRIPTED = "--metric value --warmup 0"
 
 
@@ -161,3 +161,9 @@ def test_what_cannot_be_measured_is_inconclusive(compare, options):
 def test_bad_usage_is_refused_before_a_record_is_made(assay, tmp_path, words, cause):
     assert cause in assay("compare", "-o", "record", *shlex.split(words), status=2).stderr
     assert not (tmp_path / "record").exists()
+
+
+def test_a_gate_waits_until_the_interval_is_clear_of_the_threshold(compare, prints):
+    result = compare(f"{SCRIPTED} --require not-slower", prints(100), prints(103, *[101] * 12))
+    assert result.speeds == ["same"]
+    assert result.judged[0]["pairs"] > 14

@@ -156,3 +156,15 @@ def test_pythons_nvtx_package_gives_phases(audit):
     result = audit([sys.executable, "-c", PYTHON_NVTX])
     assert phases(result, "count") == {"started": 1, "step": 4, "decorated": 8}
     assert phases(result, "depth") == {"started": 0, "step": 1, "decorated": 2}
+
+
+def test_a_helper_thread_keeps_its_phase_after_another_thread_has_led(measure):
+    prefetch = "thread [ begin prefetch launch quick end ] join"
+    backward = "thread [ repeat 10 [ launch quick ] ] join"
+    result = measure(f"open begin step launch quick {prefetch} {backward} end finish")
+    assert (result.phase("step")["launches"], result.phase("prefetch")["launches"]) == (11, 1)
+
+
+def test_a_thread_that_never_launches_is_not_charged_for_those_that_do(measure):
+    result = measure("open thread [ begin load sleep 600 end ] sleep 100 launch quick finish join")
+    assert (result.phase("load")["launches"], result.record["launches"]) == (0, 1)

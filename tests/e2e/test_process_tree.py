@@ -1,11 +1,14 @@
 """Wall time, CPU time and peak memory over a tree of processes."""
 
+import os
 import shlex
+import signal
+import subprocess
 import time
 
 import pytest
 
-from support import MIB, between, is_running, told, wait_until
+from support import MIB, between, is_running, read_record, told, wait_until
 
 
 def peak(result):
@@ -65,3 +68,27 @@ def test_a_daemon_is_left_running_and_mentioned(start, truth, report, tmp_path):
     assert "left 1 process running" in " ".join(report(tmp_path / "record")["notes"])
     process.stdin.close()
     wait_until(lambda: not is_running(daemon))
+
+
+def test_children_from_before_assay_are_neither_measured_nor_ended(build, tmp_path):
+    shell = 'timeout 3 sh -c "while :; do :; done" >/dev/null 2>&1 & echo $!; exec "$@"'
+    words = [
+        build / "bin" / "assay",
+        "run",
+        "-o",
+        tmp_path / "record",
+        "--timeout=0.5",
+        "sleep",
+        "9",
+    ]
+    result = subprocess.run(["sh", "-c", shell, "sh", *words], capture_output=True, check=False)
+    assert result.returncode == 124
+    assert is_running(result.stdout)
+    os.kill(int(result.stdout), signal.SIGTERM)
+    assert read_record(tmp_path / "record")["cpu"]["seconds"] < 0.1
+
+
+def test_a_child_out_of_the_agents_reach_makes_the_counts_unknown(audit, truth):
+    child = shlex.join(truth("open launch quick finish sleep 800"))
+    record = audit(["sh", "-c", f"{shlex.join(truth('open'))}; env -i {child}"]).record
+    assert "never loaded" in record["unavailable"]["launches"]

@@ -109,3 +109,14 @@ def test_a_misspelt_name_gives_no_figures_and_lists_the_phases(measure):
 def test_work_in_another_process_is_not_taken_for_none(measure):
     steps = "begin timed fork [ open launch quick finish ] wait end"
     assert "outside the range" in reason(measure(steps, *RANGE).record, "launches")
+
+
+def test_unfinished_device_work_lasts_as_long_as_the_process(measure):
+    result = measure("open begin timed launch-gated 5000 end sleep 900 _exit 0", *RANGE)
+    assert result.record["wall_seconds"] >= 0.9
+    assert any("ended inside the range" in note for note in result.record["notes"])
+
+
+def test_very_short_occurrences_have_no_cpu_share(measure):
+    record = measure("repeat 2000 [ begin timed end ]", *RANGE).record
+    assert "below resolution" in reason(record, "cpu.percent")

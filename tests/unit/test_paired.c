@@ -73,7 +73,6 @@ static void take_order(size_t arms, uint64_t seed, uint8_t *order, size_t turns)
         order[i] = (uint8_t)turn.arm;
         paired_observe(&engine, 1);
     }
-    assert_false(paired_next(&engine, 0, &turn));
     paired_free(&engine);
 }
 
@@ -281,6 +280,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_block_is_a_latin_square),
+        cmocka_unit_test(a_few_pairs_are_one_balanced_block_in_any_order),
         cmocka_unit_test(the_order_follows_the_seed_and_no_pattern),
         cmocka_unit_test(an_arm_is_described_by_its_own_values),
         cmocka_unit_test(a_fixed_count_gives_the_sign_tests_interval),

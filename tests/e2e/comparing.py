@@ -1,6 +1,6 @@
 """What the tests of `assay compare` share: a checked comparison, and programs that follow a script.
 
-The other test_compare files load it as a plugin. A verdict is only ever asserted of scripted
+The test_compare files load it as a plugin. A verdict is only ever asserted of scripted
 numbers, so that a loaded machine can't change it.
 """
 
