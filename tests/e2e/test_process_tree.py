@@ -90,5 +90,5 @@ def test_children_from_before_assay_are_neither_measured_nor_ended(build, tmp_pa
 
 def test_a_child_out_of_the_agents_reach_makes_the_counts_unknown(audit, truth):
     child = shlex.join(truth("open launch quick finish sleep 800"))
-    record = audit(["sh", "-c", f"{shlex.join(truth('open'))}; env -i {child}"]).record
+    record = audit(["sh", "-c", f"{shlex.join(truth('open'))}; env -i PATH=$PATH {child}"]).record
     assert "never loaded" in record["unavailable"]["launches"]
