@@ -50,7 +50,7 @@ json_t *plan_to_json(const struct plan *plan)
         "judge", metric_names[plan->judged], "higher_is_better", paired->higher_is_better, "seed",
         (json_int_t)paired->seed, "warmup", (json_int_t)paired->warmup, "threshold_percent",
         paired->threshold * 100, "require", requirement_names[plan->requirement], "cache",
-        list_of(states, plan->condition_count), "check_stdout", plan->check_stdout, "check_keys",
+        list_of(states, LENGTH(states)), "check_stdout", plan->check_stdout, "check_keys",
         list_of(plan->check_keys, PLAN_MOST_CHECKS), "check_files",
         list_of(plan->check_files, PLAN_MOST_CHECKS), "through_shell", plan->through_shell);
     put_if(json, "metric", plan->metric_key, json_text(plan->metric_key));

@@ -17,17 +17,20 @@ struct series {
 static bool gather(struct series *series)
 {
     const size_t arms = series->log->plan->paired.arms;
-    size_t count = 0;
+    size_t rounds = 0, in_this_round = 0;
     ARRAY_EACH(trial, series->log->trials) {
         const struct event_trial *turn = &trial->turn;
-        if (turn->warmup || turn->condition != series->condition || turn->round != count / arms ||
+        if (turn->warmup || turn->condition != series->condition || turn->round != rounds ||
             trial->end.interruption || run_exit_status(&trial->end))
             continue;
         if (!ARRAY_GROW(series->values, (turn->round + 1) * arms))
             return false;
         const double value = trial->values[series->metric];
         series->values.items[turn->round * arms + turn->arm] = value;
-        count++;
+        if (++in_this_round == arms) {
+            rounds++;
+            in_this_round = 0;
+        }
         /* Leaving out the runs that lack it would favour one arm. */
         if (!series->missing && !trial_has(trial, series->metric))
             series->missing = either(trial->missing[series->metric],
@@ -36,7 +39,7 @@ static bool gather(struct series *series)
         else if (!series->missing && !(value > 0))
             series->missing = "it was zero in some run, so there is no ratio";
     }
-    series->table = (struct paired_table){series->values.items, count / arms};
+    series->table = (struct paired_table){series->values.items, rounds};
     if (!series->table.rounds)
         series->missing = "no round was finished";
     return true;
