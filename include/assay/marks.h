@@ -71,6 +71,14 @@ static inline const struct assay_mark_table *assay_marks_(void)
     return table;
 }
 
+#ifndef ASSAY_INSIDE_AGENT
+/* At start-up, because a fork while another thread is loading a library breaks the child. */
+__attribute__((constructor)) static void assay_load_marks_(void)
+{
+    assay_marks_();
+}
+#endif
+
 ASSAY_MARK void assay_phase_begin(const char *name)
 {
     const struct assay_mark_table *marks = assay_marks_();

@@ -1,4 +1,5 @@
 /* The agent's side of include/assay/marks.h: phases, counters and digests. */
+#define ASSAY_INSIDE_AGENT
 #include "assay/marks.h"
 
 #include <math.h>
