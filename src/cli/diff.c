@@ -20,11 +20,7 @@ static int show(const json_t *result, enum format format)
 {
     const int status =
         json_is_true(json_object_get(result, "passed")) ? EXIT_PASSED : EXIT_CHECK_FAILED;
-    if (format == FORMAT_JSON)
-        return print_json(stdout, result, status);
-    struct view view = {0};
-    view_tensor_diff(result, &view);
-    return print_view(stdout, &view, status);
+    return print_result(result, format, view_tensor_diff, status);
 }
 
 static int diff(const void *parsed, char *const *paths)

@@ -14,14 +14,7 @@ static int doctor(const void *parsed, UNUSED char *const *operands)
 {
     const struct settings *settings = parsed;
     json_t *examination = doctor_examine();
-    int status;
-    if (settings->format == FORMAT_JSON) {
-        status = print_json(stdout, examination, EXIT_PASSED);
-    } else {
-        struct view view = {0};
-        view_doctor(examination, &view);
-        status = print_view(stdout, &view, EXIT_PASSED);
-    }
+    const int status = print_result(examination, settings->format, view_doctor, EXIT_PASSED);
     json_decref(examination);
     return status;
 }

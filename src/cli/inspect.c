@@ -9,23 +9,15 @@ struct settings {
 
 static const struct option options[] = {FORMAT_OPTION(struct settings), {0}};
 
-static int show(const json_t *listing, enum format format)
-{
-    if (format == FORMAT_JSON)
-        return print_json(stdout, listing, EXIT_PASSED);
-    struct view view = {0};
-    view_tensor_listing(listing, &view);
-    return print_view(stdout, &view, EXIT_PASSED);
-}
-
 static int inspect(const void *parsed, char *const *paths)
 {
     const struct settings *settings = parsed;
     struct error error;
     json_t *listing;
-    const int status = tensor_file_describe(paths[0], &listing, &error)
-                           ? print_error(&error)
-                           : show(listing, settings->format);
+    const int status =
+        tensor_file_describe(paths[0], &listing, &error)
+            ? print_error(&error)
+            : print_result(listing, settings->format, view_tensor_listing, EXIT_PASSED);
     json_decref(listing);
     return status;
 }

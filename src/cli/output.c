@@ -40,7 +40,7 @@ static bool wants_colour(FILE *stream)
            strcmp(terminal, "dumb") != 0;
 }
 
-int print_view(FILE *stream, struct view *view, int status)
+static int print_view(FILE *stream, struct view *view, int status)
 {
     struct text out = {0};
     render_text(view, wants_colour(stream), &out);
@@ -55,6 +55,16 @@ int print_json(FILE *stream, const json_t *document, int status)
     text_printf(&out, "%s\n", json ? json : "");
     free(json);
     return print_text(stream, &out, status);
+}
+
+int print_result(const json_t *result, enum format format,
+                 void (*build)(const json_t *, struct view *), int status)
+{
+    if (format == FORMAT_JSON)
+        return print_json(stdout, result, status);
+    struct view view = {0};
+    build(result, &view);
+    return print_view(stdout, &view, status);
 }
 
 int print_record(FILE *stream, const struct record *record, enum format format, bool in_full,

@@ -21,8 +21,9 @@ int print_error(const struct error *error);
 
 /* Each of these gives `status`, or another if it couldn't print. */
 int print_text(FILE *stream, struct text *text, int status); /* and frees the text */
-int print_view(FILE *stream, struct view *view, int status); /* and frees the view */
 int print_json(FILE *stream, const json_t *document, int status);
+int print_result(const json_t *result, enum format format,
+                 void (*build)(const json_t *, struct view *), int status); /* on standard output */
 int print_record(FILE *stream, const struct record *record, enum format format, bool in_full,
                  int status);
 

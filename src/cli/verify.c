@@ -17,11 +17,7 @@ static int show(const json_t *verdict, enum format format)
     const int status = strcmp(result, "verified") == 0  ? EXIT_PASSED
                        : strcmp(result, "damaged") == 0 ? EXIT_CHECK_FAILED
                                                         : EXIT_INCONCLUSIVE;
-    if (format == FORMAT_JSON)
-        return print_json(stdout, verdict, status);
-    struct view view = {0};
-    view_verification(verdict, &view);
-    return print_view(stdout, &view, status);
+    return print_result(verdict, format, view_verification, status);
 }
 
 static int verify(const void *parsed, char *const *paths)
