@@ -9,7 +9,6 @@
 enum {
     NVML_OK = 0,
     NVML_NOT_SUPPORTED = 3,
-    NVML_INSUFFICIENT_SIZE = 7,
     NVML_FUNCTION_NOT_FOUND = 13,
 };
 

@@ -1,6 +1,7 @@
 /* The audit, on one screen. */
 #include <string.h>
 
+#include "analysis/ratios.h"
 #include "base/macros.h"
 #include "report/views/parts.h"
 
@@ -104,11 +105,6 @@ static void view_rest(struct view *view, size_t left_out)
     }
 }
 
-static int descending(const void *a, const void *b)
-{
-    return THREE_WAY(*(const double *)b, *(const double *)a);
-}
-
 /* The least host time that earns a phase a row on the screen. */
 static double screen_threshold(const json_t *phases)
 {
@@ -118,8 +114,8 @@ static double screen_threshold(const json_t *phases)
         return 0;
     for (size_t i = 0; i < count; i++)
         seconds[i] = number(json_array_get(phases, i), "host_seconds");
-    qsort(seconds, count, sizeof *seconds, descending);
-    const double threshold = seconds[SCREEN_PHASES - 1];
+    sort_doubles(seconds, count);
+    const double threshold = seconds[count - SCREEN_PHASES];
     free(seconds);
     return threshold;
 }
