@@ -57,6 +57,10 @@ target_link_libraries(cuda-counters PRIVATE libassay)
 set_target_properties(cuda-counters PROPERTIES
   INSTALL_RPATH "$ORIGIN/../../lib" BUILD_WITH_INSTALL_RPATH ON)
 
+add_executable(cuda-fingerprints fingerprints.cu)
+configure_cuda_test(cuda-fingerprints)
+target_include_directories(cuda-fingerprints PRIVATE "${PROJECT_SOURCE_DIR}/src")
+
 add_executable(cuda-capture cuda_capture/main.cu cuda_capture/memory.cu cuda_capture/launches.cu
   cuda_capture/company.cu cuda_capture/graphs.cu cuda_capture/subjects.cu)
 configure_cuda_test(cuda-capture)

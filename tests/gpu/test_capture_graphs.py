@@ -1,5 +1,7 @@
 """`assay capture` on kernels of CUDA graphs. The program fails unless every node runs once."""
 
+from pathlib import Path
+
 import pytest
 
 from captures import WORDS
@@ -49,3 +51,12 @@ def test_several_nodes_of_several_launches_are_saved(workshop):
     counts = [launch["changed_bytes"] for launch in capture.entries("captured", "count_run")]
     assert counts == [1] * 7, str(capture)
     assert len(capture.entries("captured", "add_indices")) == 6, str(capture)
+
+
+def test_a_stored_capture_replays(workshop):
+    """It is in the first released format, and every later version must replay it."""
+    stored = Path(__file__).parents[1] / "fixtures" / "graph-capture-h100"
+    replay = workshop.assay("replay", stored, "--no-timing")
+    if "sm_90" in replay.stderr and replay.status != 0:
+        pytest.skip("needs a Hopper card")
+    assert replay.entry("launches", "add_indices")["outcome"] == "reproduced"

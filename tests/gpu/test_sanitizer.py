@@ -1,0 +1,84 @@
+"""Assay's kernels, and those of the examples and of this suite, under compute-sanitizer.
+
+It takes the place of the agent's CUPTI, so the programs run bare. Left out are the candidates that
+are wrong on purpose, and the modes that only keep time or kill themselves.
+"""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from captures import write_candidate
+
+PROGRAMS = [
+    "tests/bin/cuda-fingerprints",
+    "tests/bin/cuda-capture memory awkward launches hopper twins series graphs subjects",
+    "tests/bin/cuda-truth launches",
+    "tests/bin/cuda-truth graph",
+    "tests/bin/cuda-truth copies",
+    "tests/bin/cuda-truth waits",
+    "tests/bin/cuda-memory allocations",
+    "tests/bin/cuda-memory pools",
+    "tests/bin/cuda-memory driver",
+    "bin/assay-example-spikes --device cuda --ms 3 --neurons 3000 --edge-count 200000",
+    "bin/assay-example-spikes --device cuda --ms 10 --neurons 3000 --edge-count 200000 --tuned",
+    "bin/assay-example-attention",
+]
+
+
+class Sanitizer:
+    def __init__(self, tool, log):
+        places = f"{os.environ['PATH']}:/usr/local/cuda/bin"
+        program = shutil.which("compute-sanitizer", path=places)
+        if not program:
+            pytest.skip("needs compute-sanitizer")
+        self.log = log
+        # Assay and the programs try calls that may fail, and check each result themselves.
+        options = ["--report-api-errors=no", "--error-exitcode=86", "--target-processes=all"]
+        self.command = [program, f"--tool={tool}", f"--log-file={log}", *options]
+
+    def run(self, *command, is_clean=True):
+        # `timeout` ends the whole process group, so a stuck program doesn't keep the card.
+        ran = subprocess.run(["timeout", "-s", "KILL", "60", *self.command, *command], check=False)
+        print(self.log.read_text()[:4000])
+        assert (ran.returncode == 0) == is_clean
+
+
+@pytest.fixture(params=["memcheck", "racecheck", "synccheck"])
+def sanitizer(request, tmp_path):
+    return Sanitizer(request.param, tmp_path / "log")
+
+
+@pytest.mark.parametrize("line", PROGRAMS, ids=lambda line: line.split("bin/")[1])
+def test_a_program_is_clean(build, sanitizer, line):
+    program, *arguments = line.split()
+    if not (build / program).exists():
+        pytest.skip("needs a build with the tests, the examples and nvcc")
+    sanitizer.run(build / program, *arguments)
+
+
+def test_the_copy_that_tests_the_counters_is_clean(build, tmp_path):
+    """It has no shared memory, and moves too much for racecheck to follow in a test's time."""
+    Sanitizer("memcheck", tmp_path / "log").run(build / "tests/bin/cuda-counters", "graph")
+
+
+@pytest.fixture(scope="module")
+def capture(workshop):
+    return workshop.capture("subjects", "-k", "as_source", "--reachable").path
+
+
+def test_the_kernels_of_a_replay_are_clean(build, sanitizer, capture, tmp_path):
+    """A replay restores, poisons, compares, empties the cache and holds a stream."""
+    candidate = write_candidate(tmp_path, "as_source", "do_job(out, in);")
+    options = ["--candidate", candidate, "--runs=2", "--pairs=2", "--l2=cold"]
+    sanitizer.run(build / "bin" / "assay", "replay", capture, "-o", tmp_path / "record", *options)
+
+
+def test_a_planted_write_is_found(build, capture, tmp_path):
+    sanitizer = Sanitizer("memcheck", tmp_path / "log")
+    candidate = write_candidate(tmp_path, "as_source", "out[1ull << 40] = 1;")
+    options = ["--candidate", candidate, "--runs=1", "-o", tmp_path / "record"]
+    sanitizer.run(build / "bin" / "assay", "replay", capture, *options, is_clean=False)
+    assert "Invalid __global__ write" in sanitizer.log.read_text()
