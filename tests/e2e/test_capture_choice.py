@@ -138,6 +138,7 @@ def test_a_stop_leaves_a_complete_record(build, truth, assay, tmp_path, number, 
     record = json.loads((tmp_path / "record" / "record.json").read_text())
     assert (len(record["captured"]), record["program"]["stopped_by"]) == (2, "user")
     assay("verify", tmp_path / "record")
+    assert assay("report", tmp_path / "record").stdout.splitlines()[0].endswith(" stopped")
     assay("replay", "--no-timing", tmp_path / "record")
 
 

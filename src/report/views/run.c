@@ -33,8 +33,7 @@ void view_ending(const json_t *run, struct view *view)
         view_take_fact(view, "Ended", &how);
         view_lead(view);
     }
-    if (obeyed && strcmp(gate_measured_status(run), "failed") == 0 &&
-        strcmp(words(run, "kind"), "run") == 0) {
+    if (obeyed && strcmp(gate_measured_status(run), "failed") == 0) {
         view->verdict = "stopped";
         view->tone = TONE_PLAIN;
     }
