@@ -5,40 +5,43 @@ from contextlib import nullcontext
 
 import torch
 from transformers import AutoModelForCausalLM, LlamaConfig, StaticCache
+from transformers import PreTrainedModel as Model
 
 HEAD_WIDTH = 64
 CONTEXT_TOKENS = 4096
 
 
-def describe_model(layers: int, heads: int) -> LlamaConfig:
-    return LlamaConfig(
+def make_model(layers: int, heads: int, device: torch.device, dtype: torch.dtype) -> Model:
+    config = LlamaConfig(
         vocab_size=2048 * heads,
         hidden_size=heads * HEAD_WIDTH,
         intermediate_size=4 * heads * HEAD_WIDTH,
         num_hidden_layers=layers,
         num_attention_heads=heads,
         max_position_embeddings=CONTEXT_TOKENS,
+        eos_token_id=None,
     )
+    torch.manual_seed(0)
+    with device:
+        return AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
 
 
 class Engine:
-    """Answers one prompt at a time, greedily."""
+    """Answers one prompt at a time, greedily. Each step attends over the whole of the cache."""
 
-    def __init__(self, layers: int, heads: int, device_name: str) -> None:
-        device = torch.device(device_name)
-        on_gpu = device.type == "cuda"
-        dtype = torch.bfloat16 if on_gpu else torch.float32
-        config = describe_model(layers, heads)
-        torch.manual_seed(0)
+    def __init__(self, model: Model, context_tokens: int = CONTEXT_TOKENS) -> None:
+        config, device = model.config, model.device
         torch.set_grad_enabled(False)
+        torch.backends.cuda.enable_cudnn_sdp(False)  # its results vary from run to run
+        self.model = model
         with device:
-            self.model = AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
-            self.slots = torch.arange(CONTEXT_TOKENS)
-            self.text = torch.zeros(CONTEXT_TOKENS, dtype=torch.long)
+            self.slots = torch.arange(context_tokens)
+            self.text = torch.zeros(context_tokens, dtype=torch.long)
             self.latest = torch.zeros(1, dtype=torch.long)  # the position of the latest token
-        self.cache = StaticCache(config=config, max_cache_len=CONTEXT_TOKENS)
-        self.cache.early_initialization(1, heads, HEAD_WIDTH, dtype, device)
-        self.step = self._record_graph() if on_gpu else self._decode
+        heads = config.num_attention_heads
+        self.cache = StaticCache(config=config, max_cache_len=context_tokens)
+        self.cache.early_initialization(1, heads, HEAD_WIDTH, model.dtype, device)
+        self.step = self._record_graph() if device.type == "cuda" else self._decode
 
     def _extend(self, positions: torch.Tensor) -> None:
         """Feeds the tokens at these positions, and appends the next. The host never waits."""
@@ -66,9 +69,9 @@ class Engine:
         return replay
 
     def generate(self, prompt: Sequence[int], count: int, *, stall: bool) -> list[int]:
-        start = len(prompt)
-        if not (prompt and count > 0 and start + count <= CONTEXT_TOKENS):
-            raise ValueError(f"a prompt and its answer need 1 to {CONTEXT_TOKENS} tokens in all")
+        start, most = len(prompt), len(self.slots)
+        if not (prompt and count > 0 and start + count <= most):
+            raise ValueError(f"a prompt and its answer need 1 to {most} tokens in all")
         if not all(0 <= token < self.model.config.vocab_size for token in prompt):
             raise ValueError(f"a token is a number under {self.model.config.vocab_size}")
         self.cache.reset()

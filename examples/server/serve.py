@@ -16,9 +16,13 @@ from urllib.parse import parse_qsl, urlsplit
 
 def work(front: Connection, options: argparse.Namespace) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the front says when to stop
-    from engine import Engine  # only the worker needs PyTorch
+    import torch  # only the worker needs it
 
-    engine = Engine(options.layers, options.heads, options.device)
+    from engine import Engine, make_model
+
+    device = torch.device(options.device)
+    dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
+    engine = Engine(make_model(options.layers, options.heads, device, dtype))
 
     def answer(path: str, query: dict[str, str]) -> object:
         if path == "/sizes":

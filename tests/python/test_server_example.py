@@ -10,12 +10,12 @@ pytest.importorskip("transformers")
 
 def test_the_server_gives_the_tokens_of_generate(monkeypatch):
     monkeypatch.syspath_prepend(server.EXAMPLE)
-    from engine import Engine
+    from engine import make_model
 
     small = ["--device", "cpu", "--layers", "2", "--heads", "2", "--stall"]
     service = server.use_server([*server.SERVER, *small])
     with torch.no_grad():  # puts the mode back afterwards
-        model = Engine(2, 2, "cpu").model
-        expected = model.generate(torch.tensor([[5, 6, 7]]), max_new_tokens=200, eos_token_id=None)
+        model = make_model(2, 2, torch.device("cpu"), torch.float32)
+        expected = model.generate(torch.tensor([[5, 6, 7]]), max_new_tokens=200)
     assert service.tokens[0] == expected[0, 3:].tolist()
     assert service.sizes["cache_bytes"] == 2 * 2 * 2 * 4096 * 64 * 4
