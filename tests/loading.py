@@ -180,8 +180,8 @@ def random_ranges(tensors, source, count):
 TUNINGS = [
     b"",
     b"threads=1,depth=1,streams=1,slot=64K",
-    b"threads=7,depth=3,streams=4,slot=16K,batch=1",
-    b"threads=4,dispatcher=1,slot=128K,batch=0",
+    b"threads=7,depth=3,streams=4,slot=16K,batch=1,flights=32",
+    b"threads=4,dispatcher=1,slot=128K,batch=0,flights=1",
     b"method=2,threads=5,slot=256K",
     b"method=1,pin=1,align=1,spin=0",
     b"method=1,pin=2,huge=0",

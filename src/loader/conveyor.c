@@ -1,13 +1,26 @@
 #include "loader/conveyor.h"
 
-void conveyor_start(struct conveyor *conveyor, struct link *link, size_t slot_count)
+/* A flight holds its slots until all have landed, so a longer one would keep readers waiting. */
+enum { LEAST_FLIGHTS_PER_LAP = 4 };
+
+void conveyor_start(struct conveyor *conveyor, struct link *link, const struct tuning *tuning)
 {
     conveyor->link = link;
-    conveyor->slot_count = slot_count;
+    conveyor->slot_count = tuning->threads * tuning->depth;
+    conveyor->most_flights = tuning->flights;
     conveyor->is_taken = true;
-    conveyor->sent = conveyor->landed = conveyor->copies.count = 0;
-    for (size_t i = 0; i < slot_count; i++)
-        conveyor->slots[i].state = SLOT_FREE;
+    conveyor->landed_chunks = conveyor->sent_chunks = 0;
+    conveyor->landed_flights = conveyor->sent_flights = 0;
+    conveyor->copies.count = 0;
+    for (size_t i = 0; i < conveyor->slot_count; i++)
+        conveyor->slots[i].is_ready = false;
+}
+
+struct slot *conveyor_slot_for(struct conveyor *conveyor, uint64_t chunk)
+{
+    return chunk < conveyor->landed_chunks + conveyor->slot_count
+               ? &conveyor->slots[chunk % conveyor->slot_count]
+               : NULL;
 }
 
 bool conveyor_try_take(struct conveyor *conveyor)
@@ -20,35 +33,46 @@ void conveyor_give_back(struct conveyor *conveyor)
     conveyor->is_taken = false;
 }
 
-/* A flight holds a slot, so no two in the air share a number. */
+/* No two flights in the air share a number. */
 static size_t number_of(const struct conveyor *conveyor, uint64_t flight)
 {
-    return flight % conveyor->slot_count;
+    return flight % conveyor->most_flights;
 }
 
 static enum status send_copies(struct conveyor *conveyor, struct error *error)
 {
     struct link *link = conveyor->link;
-    const enum status status =
-        conveyor->copies.count
-            ? link->ops->send(link, number_of(conveyor, conveyor->sent), &conveyor->copies, error)
-            : STATUS_OK;
+    const size_t flight = number_of(conveyor, conveyor->sent_flights);
+    const enum status status = conveyor->copies.count
+                                   ? link->ops->send(link, flight, &conveyor->copies, error)
+                                   : STATUS_OK;
     conveyor->copies.count = 0;
     return status;
 }
 
-static enum status board(struct conveyor *conveyor, struct slot *slot, struct error *error)
+/*
+ * `last` is the span of the latest copy. Two spans never share a copy, even if they are neighbours
+ * on both sides, because a driver refuses one that crosses from an allocation into the next.
+ */
+static enum status board(struct conveyor *conveyor, const struct slot *slot,
+                         const struct load_span **last, struct error *error)
 {
     struct copy_list *copies = &conveyor->copies;
-    slot->flight = conveyor->sent;
-    slot->state = SLOT_FLYING;
     for (size_t i = 0; i < slot->chunk.span_count; i++) {
         const struct load_span piece = chunk_piece(&slot->chunk, i);
-        copies->to[copies->count] = piece.destination;
-        copies->from[copies->count] = (uintptr_t)slot->data + (piece.offset - slot->chunk.offset);
-        copies->sizes[copies->count] = piece.size;
-        if (++copies->count == LINK_MOST_COPIES && send_copies(conveyor, error))
+        const uintptr_t from = (uintptr_t)slot->data + (piece.offset - slot->chunk.offset);
+        const size_t latest = copies->count - 1;
+        if (*last == &slot->chunk.spans[i] &&
+            copies->from[latest] + copies->sizes[latest] == from) {
+            copies->sizes[latest] += piece.size;
+            continue;
+        }
+        if (copies->count == LINK_MOST_COPIES && send_copies(conveyor, error))
             return error_status(error);
+        copies->to[copies->count] = piece.destination;
+        copies->from[copies->count] = from;
+        copies->sizes[copies->count++] = piece.size;
+        *last = &slot->chunk.spans[i];
     }
     return STATUS_OK;
 }
@@ -56,52 +80,47 @@ static enum status board(struct conveyor *conveyor, struct slot *slot, struct er
 static enum status send_ready(struct conveyor *conveyor, struct error *error)
 {
     struct link *link = conveyor->link;
-    bool any = false;
-    for (struct slot *slot = conveyor->slots; slot < conveyor->slots + conveyor->slot_count;
-         slot++) {
-        if (slot->state != SLOT_READY)
-            continue;
-        any = true;
-        if (board(conveyor, slot, error))
+    const struct load_span *last = NULL;
+    const uint64_t first = conveyor->sent_chunks;
+    const uint64_t end = first + howmany(conveyor->slot_count, LEAST_FLIGHTS_PER_LAP);
+    for (; conveyor->sent_chunks < end; conveyor->sent_chunks++) {
+        struct slot *slot = &conveyor->slots[conveyor->sent_chunks % conveyor->slot_count];
+        if (!slot->is_ready)
+            break;
+        slot->is_ready = false;
+        if (board(conveyor, slot, &last, error))
             return error_status(error);
     }
-    if (!any)
+    if (conveyor->sent_chunks == first)
         return STATUS_OK;
-    if (send_copies(conveyor, error) ||
-        (link->ops->seal && link->ops->seal(link, number_of(conveyor, conveyor->sent), error)))
+    const size_t flight = number_of(conveyor, conveyor->sent_flights);
+    if (send_copies(conveyor, error) || (link->ops->seal && link->ops->seal(link, flight, error)))
         return error_status(error);
-    conveyor->sent++;
+    conveyor->flight_ends[flight] = conveyor->sent_chunks;
+    conveyor->sent_flights++;
     return STATUS_OK;
 }
 
 static enum status free_landed(struct conveyor *conveyor, struct error *error)
 {
     struct link *link = conveyor->link;
-    const uint64_t before = conveyor->landed;
-    for (bool landed = true; landed && conveyor->landed < conveyor->sent;
-         conveyor->landed += landed) {
-        if (link->ops->poll &&
-            link->ops->poll(link, number_of(conveyor, conveyor->landed), &landed, error))
+    for (; conveyor->landed_flights < conveyor->sent_flights; conveyor->landed_flights++) {
+        const size_t flight = number_of(conveyor, conveyor->landed_flights);
+        bool has_landed = true;
+        if (link->ops->poll && link->ops->poll(link, flight, &has_landed, error))
             return error_status(error);
-    }
-    for (size_t i = 0; conveyor->landed > before && i < conveyor->slot_count; i++) {
-        struct slot *slot = &conveyor->slots[i];
-        if (slot->state == SLOT_FLYING && slot->flight < conveyor->landed)
-            slot->state = SLOT_FREE;
+        if (!has_landed)
+            break;
+        conveyor->landed_chunks = conveyor->flight_ends[flight];
     }
     return STATUS_OK;
 }
 
 enum status conveyor_turn(struct conveyor *conveyor, struct error *error)
 {
-    return send_ready(conveyor, error) ? error_status(error) : free_landed(conveyor, error);
-}
-
-bool conveyor_is_empty(const struct conveyor *conveyor)
-{
-    for (size_t i = 0; i < conveyor->slot_count; i++) {
-        if (conveyor->slots[i].state != SLOT_FREE)
-            return false;
-    }
-    return true;
+    if (free_landed(conveyor, error))
+        return error_status(error);
+    const bool has_room =
+        conveyor->sent_flights - conveyor->landed_flights < conveyor->most_flights;
+    return has_room ? send_ready(conveyor, error) : STATUS_OK;
 }

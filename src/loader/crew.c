@@ -14,7 +14,6 @@ static void *serve(void *argument)
     struct load_crew *crew = hand->crew;
     for (take(&hand->wanted); crew->task; take(&hand->wanted)) {
         crew->task(crew->argument, (size_t)(hand - crew->hands));
-        crew->working--;
         sem_post(&hand->done);
     }
     return NULL;
@@ -35,10 +34,11 @@ size_t crew_call(struct load_crew *crew, size_t count, void (*task)(void *, size
 {
     crew->task = task;
     crew->argument = argument;
-    while (crew->called < count && (crew->called < crew->count || hire(crew))) {
-        crew->working++;
+    /* All are hired first: a new stack would wait behind every page fault of those at work. */
+    while (crew->count < count && hire(crew))
+        continue;
+    while (crew->called < MIN(count, crew->count))
         sem_post(&crew->hands[crew->called++].wanted);
-    }
     return crew->called;
 }
 

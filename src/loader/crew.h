@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "loader/tuning.h"
@@ -17,7 +16,6 @@ struct load_crew {
         sem_t wanted, done;
     } hands[LOAD_MOST_THREADS];
     size_t count, called;
-    _Atomic size_t working;
     void (*task)(void *argument, size_t hand); /* NULL tells them to end */
     void *argument;
 };

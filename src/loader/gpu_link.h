@@ -24,7 +24,7 @@ struct gpu_link {
     struct gpu gpu;
     bool has_batches;
     gpu_stream streams[LOAD_MOST_STREAMS];
-    gpu_event start, landings[LINK_MOST_FLIGHTS]; /* each is made when it is first needed */
+    gpu_event start, landings[LOAD_MOST_FLIGHTS]; /* each is made when it is first needed */
 
     /* Of the present load. */
     bool follows_start[LOAD_MOST_STREAMS];

@@ -10,7 +10,7 @@
 #include "event/event.h"
 #include "loader/tuning.h"
 
-enum { LINK_MOST_COPIES = 1024, LINK_MOST_FLIGHTS = LOAD_MOST_THREADS * LOAD_MOST_DEPTH };
+enum { LINK_MOST_COPIES = 1024 };
 
 /* In columns, as cuMemcpyBatchAsync takes them. */
 struct copy_list {

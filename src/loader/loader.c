@@ -12,11 +12,6 @@
 #include "loader/staging.h"
 #include "loader/transfer.h"
 
-#define USUAL_SLOT_BYTES MIB
-/* Smaller copies leave the link idle between them, and larger slots fall out of the cache. */
-#define UPLOAD_SLOT_BYTES (2 * MIB)
-/* For reads straight into the destination, so that threads seldom fault on the same huge page. */
-#define HOST_SLOT_BYTES (4 * MIB)
 #define LEAST_HUGE_BYTES (4 * MIB)
 
 /* More cached readers than the first only contend. A disk needs the second, whatever the cores. */
@@ -108,12 +103,24 @@ static void advise_huge_pages(const span_list *spans)
     }
 }
 
+static uint64_t usual_slot_bytes(bool has_link, bool is_from_disk)
+{
+    /* A disk gains from long reads. Cached ones are quickest if the slots stay in the cache too. */
+    if (has_link)
+        return is_from_disk ? 2 * MIB : MIB;
+    /*
+     * Direct reads pass through the slots. Cached ones go straight to the destination, and in long
+     * ones threads seldom fault on the same huge page.
+     */
+    return is_from_disk ? MIB : 4 * MIB;
+}
+
 static enum status plan(const struct load_order *order, struct transfer *transfer,
                         struct error *error)
 {
     struct tuning *tuning = &transfer->tuning;
     if (!tuning->slot_bytes)
-        tuning->slot_bytes = order->link ? UPLOAD_SLOT_BYTES : HOST_SLOT_BYTES;
+        tuning->slot_bytes = usual_slot_bytes(order->link, false);
     transfer->sources = calloc(order->checkpoint->shards.count, sizeof *transfer->sources);
     if (!transfer->sources)
         return FAIL_NO_MEMORY(error);
@@ -127,11 +134,10 @@ static enum status plan(const struct load_order *order, struct transfer *transfe
     }
     if (!order->link && tuning->huge_pages)
         advise_huge_pages(order->spans);
-    if (order->link || order->tuning.slot_bytes || !needs_disk(transfer))
+    if (order->tuning.slot_bytes || !needs_disk(transfer))
         return STATUS_OK;
-    /* Direct reads do pass through the slots, which then had better stay in the cache. */
     ARRAY_FREE(transfer->plan.extents);
-    tuning->slot_bytes = USUAL_SLOT_BYTES;
+    tuning->slot_bytes = usual_slot_bytes(order->link, true);
     return chunks_plan(order->spans, tuning->slot_bytes, &transfer->plan, error);
 }
 
@@ -175,7 +181,7 @@ static void carry_out(struct loader *loader, const struct load_order *order,
     transfer->slots = loader->staging.bytes;
     if (order->link) {
         transfer->conveyor = &loader->conveyor;
-        conveyor_start(transfer->conveyor, order->link, tuning->threads * tuning->depth);
+        conveyor_start(transfer->conveyor, order->link, tuning);
     }
     const size_t hands =
         crew_call(&loader->crew, tuning->threads - !tuning->dispatcher, transfer_read, transfer);
@@ -188,7 +194,7 @@ static void carry_out(struct loader *loader, const struct load_order *order,
     if (!tuning->dispatcher)
         transfer_read(transfer, hands);
     if (order->link)
-        transfer_convey(transfer, &loader->crew.working);
+        transfer_convey(transfer);
     crew_wait(&loader->crew);
     if (order->link && transfer->failed && order->link->ops->drain)
         order->link->ops->drain(order->link);

@@ -57,24 +57,28 @@ static void pause_since(int64_t since_ns, int64_t spin_ns)
         clock_sleep_ns(NAP_NS);
 }
 
-/* The first that is free, so that a fast link leaves few slots in use, and those in the cache. */
-static struct slot *await_slot(struct reader *reader)
+static struct slot *await_slot(struct reader *reader, uint64_t number)
 {
     struct transfer *transfer = reader->transfer;
     const struct tuning *tuning = &transfer->tuning;
-    struct slot *own = &transfer->conveyor->slots[reader->number * tuning->depth];
     const int64_t since_ns = clock_now_ns();
     for (bool has_turned = false; !must_stop(transfer); has_turned = true) {
-        for (size_t i = 0; i < tuning->depth; i++) {
-            if (own[i].state == SLOT_FREE)
-                return &own[i];
-        }
+        struct slot *slot = conveyor_slot_for(transfer->conveyor, number);
+        if (slot)
+            return slot;
         if (has_turned)
             pause_since(since_ns, (int64_t)tuning->spin_us * MICROSECOND);
         if (!tuning->dispatcher)
             turn_if_idle(reader);
     }
     return NULL;
+}
+
+/* A fault within a read holds the lock of the whole address space, which the driver needs too. */
+static void fault_in(volatile uint8_t *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += LOAD_BLOCK_BYTES)
+        bytes[at] = 0;
 }
 
 static void count_bytes(const struct load_chunk *chunk, _Atomic uint64_t *total)
@@ -126,15 +130,18 @@ static enum status read_to_host(struct reader *reader, const struct load_chunk *
     return STATUS_OK;
 }
 
-static enum status read_to_device(struct reader *reader, const struct load_chunk *chunk)
+static enum status read_to_device(struct reader *reader, const struct load_chunk *chunk,
+                                  uint64_t number)
 {
     struct transfer *transfer = reader->transfer;
-    struct slot *slot = await_slot(reader);
+    struct slot *slot = await_slot(reader, number);
     if (!slot)
         return STATUS_OK;
     uint8_t *room =
         transfer->slots + (size_t)(slot - transfer->conveyor->slots) * transfer->slot_stride_bytes;
     uint8_t *data = room + chunk->offset % LOAD_BLOCK_BYTES;
+    if (number < transfer->conveyor->slot_count)
+        fault_in(data, chunk->size);
     if (!read_direct(transfer, chunk, room)) {
         /* The slot's bytes can line up with the page cache's or the destination's, but not both. */
         if (transfer->tuning.align)
@@ -145,7 +152,7 @@ static enum status read_to_device(struct reader *reader, const struct load_chunk
     }
     slot->chunk = *chunk;
     slot->data = data;
-    slot->state = SLOT_READY;
+    slot->is_ready = true;
     if (!transfer->tuning.dispatcher)
         turn_if_idle(reader);
     return STATUS_OK;
@@ -158,19 +165,20 @@ void transfer_read(void *argument, size_t number)
     for (uint64_t next;
          !must_stop(transfer) && (next = transfer->next_chunk++) < transfer->plan.count;) {
         const struct load_chunk chunk = chunks_get(&transfer->plan, next);
-        if ((transfer->conveyor ? read_to_device : read_to_host)(&reader, &chunk))
+        if (transfer->conveyor ? read_to_device(&reader, &chunk, next)
+                               : read_to_host(&reader, &chunk))
             transfer_fail(transfer, &reader.error);
     }
     if (reader.has_entered)
         link_leave(transfer->conveyor->link);
 }
 
-void transfer_convey(struct transfer *transfer, const _Atomic size_t *readers)
+void transfer_convey(struct transfer *transfer)
 {
     struct reader caller = {.transfer = transfer, .has_entered = true};
     uint64_t seen_chunks = 0;
     int64_t since_ns = clock_now_ns();
-    while (!must_stop(transfer) && (*readers || !conveyor_is_empty(transfer->conveyor))) {
+    while (!must_stop(transfer) && transfer->conveyor->landed_chunks < transfer->plan.count) {
         if (seen_chunks != transfer->next_chunk) {
             seen_chunks = transfer->next_chunk;
             since_ns = clock_now_ns();

@@ -10,7 +10,7 @@ struct transfer {
     struct chunk_plan plan;
     struct load_source *sources; /* one for each shard */
     struct conveyor *conveyor;   /* NULL if the destinations are on the host */
-    uint8_t *slots;              /* `depth` for each reader */
+    uint8_t *slots;              /* the conveyor's, or else one for each reader */
     size_t slot_stride_bytes;
     const volatile int *cancel;
 
@@ -23,8 +23,8 @@ struct transfer {
 /* Reads chunks of the transfer `argument` until none is left. Readers are numbered from 0. */
 void transfer_read(void *argument, size_t number);
 
-/* Turns the conveyor until that count of readers is zero, and every slot has landed. */
-void transfer_convey(struct transfer *transfer, const _Atomic size_t *readers);
+/* Turns the conveyor until every chunk has landed, or the transfer has failed. */
+void transfer_convey(struct transfer *transfer);
 
 void transfer_fail(struct transfer *transfer, const struct error *error);
 

@@ -7,7 +7,7 @@
 #include "base/units.h"
 
 const struct tuning usual_tuning = {
-    .depth = 2, .streams = 1, .batch = 4, .spin_us = 100, .huge_pages = 1};
+    .depth = 2, .flights = 3, .streams = 1, .batch = 4, .spin_us = 100, .huge_pages = 1};
 
 #define AT(field) offsetof(struct tuning, field)
 
@@ -20,6 +20,7 @@ static const struct knob {
     {"threads", AT(threads), 0, LOAD_MOST_THREADS},
     {"slot", AT(slot_bytes), 0, 32 * MIB},
     {"depth", AT(depth), 1, LOAD_MOST_DEPTH},
+    {"flights", AT(flights), 1, LOAD_MOST_FLIGHTS},
     {"streams", AT(streams), 1, LOAD_MOST_STREAMS},
     {"batch", AT(batch), 0, 1024},
     {"pin", AT(pinning), 0, PIN_WRITE_COMBINED},

@@ -9,7 +9,7 @@
 
 #define LOAD_MOST_STAGING_BYTES (96 * MIB)
 
-enum { LOAD_MOST_THREADS = 64, LOAD_MOST_DEPTH = 8, LOAD_MOST_STREAMS = 8 };
+enum { LOAD_MOST_THREADS = 64, LOAD_MOST_DEPTH = 8, LOAD_MOST_FLIGHTS = 32, LOAD_MOST_STREAMS = 8 };
 
 /* What O_DIRECT needs of an offset, a length and an address on all usual disks. */
 enum { LOAD_BLOCK_BYTES = 4096 };
@@ -21,7 +21,7 @@ enum pinning { PIN_OURS, PIN_DRIVERS, PIN_WRITE_COMBINED };
 struct tuning {
     uint64_t method;              /* an enum read_method */
     uint64_t threads, slot_bytes; /* 0 chooses */
-    uint64_t depth, streams, batch;
+    uint64_t depth, flights, streams, batch;
     uint64_t pinning; /* an enum pinning */
     uint64_t dispatcher, spin_us, align, huge_pages;
 };

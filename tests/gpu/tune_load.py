@@ -21,6 +21,7 @@ from loading import MIB, Checkpoint, Cuda, evict, pointer, size, u64
 STEPS = {
     "warm": [
         "slot=256K slot=512K slot=2M slot=4M",
+        "flights=2 flights=4 flights=8",
         "batch=0 batch=2",
         "streams=1 streams=4",
         "dispatcher=1",
