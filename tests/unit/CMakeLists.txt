@@ -7,7 +7,7 @@ list(TRANSFORM folders REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c")
 file(GLOB sources CONFIGURE_DEPENDS ${folders})
 list(APPEND sources ../../src/supervise/symbols.c ../../src/supervise/code_places.c)
 list(APPEND sources ../../src/tensor/view.c ../../src/jobs/replay/rules.c
-  ../../src/jobs/replay/places.c)
+  ../../src/jobs/replay/places.c ../../src/loader/chunks.c ../../src/loader/conveyor.c)
 
 set(sanitisers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
 add_library(assay_sanitised STATIC ${sources} support.c synthetic_run.c)
