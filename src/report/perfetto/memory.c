@@ -23,23 +23,27 @@ struct drawn_ledger {
     unsigned owner_count; /* one more than the highest that has had a posting */
 };
 
+/* Without the driver's figure for the process, a ledger has only what the program asked for. */
+struct requester {
+    TABLE_ITEM; /* by the process */
+};
+
 struct memory {
     struct traced_run *run;
     struct call_sites sites;
     struct drawn_ledger *ledgers;
+    struct requester *requesters;
 };
 
-/* Without the driver's figure for the process, a ledger has only what the program asked for. */
-static const char *held_name(const struct traced_run *run, uint32_t process)
+static void find_requesters(struct memory *memory)
 {
+    const json_t *ledgers = figure_find(memory->run->record->document, "memory.ledgers"), *ledger;
     size_t index;
-    json_t *ledger;
-    json_array_foreach(figure_find(run->record->document, "memory.ledgers"), index, ledger) {
-        if (json_integer_value(json_object_get(ledger, "process")) == process &&
-            strcmp(json_get_text(ledger, "basis"), "requests") == 0)
-            return "Memory requested";
+    json_array_foreach(ledgers, index, ledger) {
+        const uint64_t process = (uint64_t)json_integer_value(json_object_get(ledger, "process"));
+        if (strcmp(json_get_text(ledger, "basis"), "requests") == 0)
+            trace_check_memory(memory->run->trace, TABLE_GET(memory->requesters, process) != NULL);
     }
-    return "Memory held";
 }
 
 static struct drawn_ledger *find_ledger(struct memory *memory, uint32_t process, uint32_t device)
@@ -49,7 +53,8 @@ static struct drawn_ledger *find_ledger(struct memory *memory, uint32_t process,
         return NULL;
     struct drawn_ledger *drawn = TABLE_GET(memory->ledgers, (uint64_t)process << 32 | device);
     if (trace_check_memory(memory->run->trace, drawn != NULL) && !drawn->group) {
-        drawn->held_name = held_name(memory->run, process);
+        drawn->held_name =
+            table_find(memory->requesters, process) ? "Memory requested" : "Memory held";
         drawn->group = run_device_group(memory->run, process, (uint8_t)device);
         drawn->owners_group = trace_track(memory->run->trace, drawn->group, "Memory by owner");
     }
@@ -157,8 +162,10 @@ static void on_event(void *self, const struct event *event)
 void run_trace_memory(struct traced_run *run)
 {
     struct memory memory = {.run = run};
+    find_requesters(&memory);
     if (run->log.start.flags & RUN_LEDGER)
         run_replay(run, RAW_MEMORY, (struct event_sink){on_event, &memory});
     TABLE_FREE(memory.ledgers);
+    TABLE_FREE(memory.requesters);
     call_sites_free(&memory.sites);
 }

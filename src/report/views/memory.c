@@ -19,6 +19,7 @@ struct columns {
 
 struct page {
     const json_t *run, *ledger;
+    size_t index; /* the ledger's */
     bool in_full;
     struct view *view;
 };
@@ -309,15 +310,9 @@ static void view_allocator(const struct page *page)
                   shown(allocator, "peak_allocated_bytes", format_bytes).text,
                   words(allocator, "owner"),
                   shown(allocator, "at_peak.seconds", format_seconds).text);
-    size_t index;
-    const json_t *ledger;
-    json_array_foreach(figure_find(page->run, "memory.ledgers"), index, ledger) {
-        if (ledger == page->ledger)
-            break;
-    }
     static const struct wanted_figure wanted[] = {{"allocator", "peak allocated"},
                                                   {"peak.allocator", "live and cached memory"}};
-    snprintf(prefix, sizeof prefix, "memory.ledgers[%zu].", index);
+    snprintf(prefix, sizeof prefix, "memory.ledgers[%zu].", page->index);
     view_unavailable(page->view, page->run, prefix, wanted, LENGTH(wanted));
 }
 
@@ -373,13 +368,16 @@ static bool matters_more(const json_t *a, const json_t *b)
 void view_memory(const json_t *run, bool in_full, struct view *view)
 {
     const json_t *ledgers = figure_find(run, "memory.ledgers"), *ledger, *foremost = NULL;
-    size_t index;
+    size_t index, foremost_index = 0;
     json_array_foreach(ledgers, index, ledger) {
-        if (in_full)
-            view_ledger(&(struct page){run, ledger, true, view}, 0);
-        else if (!foremost || matters_more(ledger, foremost))
+        if (in_full) {
+            view_ledger(&(struct page){run, ledger, index, true, view}, 0);
+        } else if (!foremost || matters_more(ledger, foremost)) {
             foremost = ledger;
+            foremost_index = index;
+        }
     }
     if (foremost)
-        view_ledger(&(struct page){run, foremost, false, view}, json_array_size(ledgers) - 1);
+        view_ledger(&(struct page){run, foremost, foremost_index, false, view},
+                    json_array_size(ledgers) - 1);
 }
