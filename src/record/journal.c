@@ -62,6 +62,11 @@ enum status journal_add(struct stream *stream, json_t *entry, struct error *erro
     return STATUS_OK;
 }
 
+bool journal_is_nearly_full(const struct stream *stream)
+{
+    return stream_event_bytes(stream) > LARGEST_JOURNAL_BYTES / 4 * 3;
+}
+
 struct reader {
     json_t *entries;
     struct text entry;

@@ -8,6 +8,9 @@
  */
 enum status journal_add(struct stream *stream, json_t *entry, struct error *error);
 
+/* A writer that could go on for ever stops here, with room left for its closing entries. */
+bool journal_is_nearly_full(const struct stream *stream);
+
 /* Gives a new array. `whole` says whether the journal was closed. */
 enum status journal_read(struct raw_source source, json_t **entries, bool *whole,
                          struct error *error);

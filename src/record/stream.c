@@ -21,6 +21,7 @@ struct stream {
     int failure; /* an errno */
     ZSTD_CCtx *compressor;
     size_t pending;
+    uint64_t event_bytes;
     bool unflushed;
     char input[CHUNK_BYTES], output[CHUNK_BYTES];
 };
@@ -68,6 +69,7 @@ void stream_write(struct stream *stream, const struct event *event)
         compress(stream, ZSTD_e_continue);
     memcpy(stream->input + stream->pending, event, event->size);
     stream->pending += event->size;
+    stream->event_bytes += event->size;
     stream->unflushed = true;
 }
 
@@ -76,6 +78,11 @@ void stream_flush(struct stream *stream)
     if (stream->unflushed)
         compress(stream, ZSTD_e_flush);
     stream->unflushed = false;
+}
+
+uint64_t stream_event_bytes(const struct stream *stream)
+{
+    return stream->event_bytes;
 }
 
 bool stream_has_failed(const struct stream *stream)

@@ -19,6 +19,9 @@ void stream_flush(struct stream *stream);
 
 bool stream_has_failed(const struct stream *stream);
 
+/* Of all the events written, before compression. */
+uint64_t stream_event_bytes(const struct stream *stream);
+
 /* Takes NULL. */
 enum status stream_close(struct stream *stream, struct error *error);
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "record/journal.h"
 #include "record/stream.h"
 #include "support.h"
 
@@ -131,6 +132,20 @@ TEST(an_existing_file_is_not_overwritten)
     unlink(name);
 }
 
+static void a_journal_is_nearly_full_well_before_it_is_unreadable(UNUSED void **state)
+{
+    static const union event_buffer event = {.header = {.size = EVENT_MAX_BYTES}};
+    struct stream *stream;
+    struct error error;
+    uint64_t bytes = 0;
+    assert_int_equal(stream_create(AT_FDCWD, "full.zst", &stream, &error), STATUS_OK);
+    for (; !journal_is_nearly_full(stream) && bytes < 512 * MIB; bytes += EVENT_MAX_BYTES)
+        stream_write(stream, &event.header);
+    assert_in_range(bytes, 384 * MIB, 385 * MIB);
+    stream_close(stream, &error);
+    unlink("full.zst");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +153,7 @@ int main(void)
         cmocka_unit_test(cut_at_any_length_it_keeps_what_was_flushed),
         cmocka_unit_test(a_flipped_bit_never_passes_for_other_data),
         cmocka_unit_test(an_existing_file_is_not_overwritten),
+        cmocka_unit_test(a_journal_is_nearly_full_well_before_it_is_unreadable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
