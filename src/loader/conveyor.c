@@ -42,10 +42,8 @@ static size_t number_of(const struct conveyor *conveyor, uint64_t flight)
 static enum status send_copies(struct conveyor *conveyor, struct error *error)
 {
     struct link *link = conveyor->link;
-    const size_t flight = number_of(conveyor, conveyor->sent_flights);
-    const enum status status = conveyor->copies.count
-                                   ? link->ops->send(link, flight, &conveyor->copies, error)
-                                   : STATUS_OK;
+    const enum status status =
+        conveyor->copies.count ? link->ops->send(link, &conveyor->copies, error) : STATUS_OK;
     conveyor->copies.count = 0;
     return status;
 }

@@ -94,6 +94,7 @@ static enum status begin(struct link *base, const struct tuning *tuning, void *s
                     "the stream is being captured into a graph");
     base->fallback = NULL;
     link->stream_count = tuning->streams;
+    link->lane = 0;
     link->least_batch = link->has_batches ? tuning->batch : 0;
     for (size_t i = 0; i < link->stream_count; i++) {
         link->follows_start[i] = false;
@@ -114,11 +115,10 @@ static bool send_batch(struct gpu_link *link, struct copy_list *copies, gpu_stre
     return !result;
 }
 
-static enum status send(struct link *base, size_t flight, struct copy_list *copies,
-                        struct error *error)
+static enum status send(struct link *base, struct copy_list *copies, struct error *error)
 {
     struct gpu_link *link = as_gpu(base);
-    const size_t lane = flight % link->stream_count;
+    const size_t lane = link->lane;
     gpu_stream stream = link->streams[lane];
     if (!link->follows_start[lane] &&
         TRY(link, "wait for the stream", stream_wait(stream, link->start, 0)))
@@ -137,7 +137,9 @@ static enum status send(struct link *base, size_t flight, struct copy_list *copi
 static enum status seal(struct link *base, size_t flight, struct error *error)
 {
     struct gpu_link *link = as_gpu(base);
-    return record(link, &link->landings[flight], link->streams[flight % link->stream_count], error);
+    gpu_stream stream = link->streams[link->lane];
+    link->lane = (link->lane + 1) % link->stream_count;
+    return record(link, &link->landings[flight], stream, error);
 }
 
 static enum status poll(struct link *base, size_t flight, bool *landed, struct error *error)

@@ -29,6 +29,7 @@ struct gpu_link {
     /* Of the present load. */
     bool follows_start[LOAD_MOST_STREAMS];
     size_t stream_count, least_batch;
+    size_t lane; /* the stream of the flight that is being sent */
 };
 
 /* Unless the result is success, fills the error: "CUDA couldn't DEED: RESULT". */

@@ -35,8 +35,8 @@ struct link_ops {
     /* Starts a load, whose copies follow the work that is queued on the caller's stream. */
     enum status (*begin)(struct link *link, const struct tuning *tuning, void *stream,
                          struct error *error);
-    enum status (*send)(struct link *link, size_t flight, struct copy_list *copies,
-                        struct error *error);
+    enum status (*send)(struct link *link, struct copy_list *copies, struct error *error);
+    /* Makes all that was sent since the last call into the flight of that number. */
     enum status (*seal)(struct link *link, size_t flight, struct error *error);
     enum status (*poll)(struct link *link, size_t flight, bool *landed, struct error *error);
 

@@ -7,7 +7,7 @@
 #include "base/units.h"
 
 const struct tuning usual_tuning = {
-    .depth = 2, .flights = 3, .streams = 1, .batch = 4, .spin_us = 100, .huge_pages = 1};
+    .depth = 3, .flights = 3, .streams = 1, .batch = 4, .spin_us = 100, .huge_pages = 1};
 
 #define AT(field) offsetof(struct tuning, field)
 

@@ -26,7 +26,7 @@ STEPS = {
         "streams=1 streams=4",
         "dispatcher=1",
         "threads=8 threads=12 threads=14 threads=15 threads=20",
-        "depth=1 depth=3 depth=4",
+        "depth=2 depth=4",
         "pin=1 pin=2",
         "align=1",
         "spin=0 spin=2000",

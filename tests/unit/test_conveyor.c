@@ -12,7 +12,7 @@ static struct {
 } seen[MOST_SEEN];
 static size_t seen_count, may_land;
 
-static enum status see(UNUSED struct link *link, UNUSED size_t flight, struct copy_list *copies,
+static enum status see(UNUSED struct link *link, struct copy_list *copies,
                        UNUSED struct error *error)
 {
     for (size_t i = 0; i < copies->count; i++, seen_count++) {

@@ -137,8 +137,7 @@ static enum status opencl_read_back(void *self, struct load_span block, UNUSED s
     return status;
 }
 
-static enum status opencl_send(struct link *link, UNUSED size_t flight, struct copy_list *copies,
-                               struct error *error)
+static enum status opencl_send(struct link *link, struct copy_list *copies, struct error *error)
 {
     struct target *target = (struct target *)((char *)link - offsetof(struct opencl_target, link));
     for (size_t i = 0; i < copies->count; i++) {
