@@ -146,6 +146,13 @@ class TorchDestination(Destination):
         except RuntimeError as error:
             raise BadInputError(f"device {device!r} is invalid: {error}") from None
         if parsed.type != "cuda":
+            try:
+                torch.empty(0, device=parsed)
+            except (RuntimeError, AssertionError, ImportError):
+                raise BadInputError(
+                    f"this PyTorch has no tensors on device {device!r}",
+                    'use "cpu", or "cuda:N" for NVIDIA and AMD GPUs alike',
+                ) from None
             return parsed
         count = torch.cuda.device_count() if torch.cuda.is_available() else 0
         if (parsed.index or 0) >= count:

@@ -126,8 +126,9 @@ def test_the_forms_of_a_device(save):
         for device in devices:
             with torch.device("meta"):  # as while a model is being built
                 assert str(gpu_assay.load_file(path, device)["w"].device) == expected
-    with pytest.raises(gpu_assay.BadInputError, match="gpu"):
-        gpu_assay.load_file(path, "gpu")
+    for device in "gpu", "hip:0", "opencl:0":
+        with pytest.raises(gpu_assay.BadInputError, match=device):
+            gpu_assay.load_file(path, device)
     with pytest.raises(gpu_assay.UnavailableError, match="cuda:99"):
         gpu_assay.load_file(path, "cuda:99")
 
