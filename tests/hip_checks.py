@@ -147,3 +147,9 @@ class ForwarderChecks(HipChecks):
         assert launch["outcome"] == "unavailable"
         assert "only impossible times" in launch["reason"]
         assert (comparison["speed"], comparison["median_ratio"]) == (None, None)
+
+    def test_a_runtime_without_virtual_memory_is_named(self, bench):
+        (launch,) = bench.judge("faster", status=3, FORWARDER_NO_VIRTUAL_MEMORY=1)["launches"]
+        assert launch["outcome"] == "unavailable"
+        assert "needs virtual memory" in launch["reason"]
+        assert "ROCm 6" in bench.report

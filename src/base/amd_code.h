@@ -7,6 +7,8 @@
 
 #include "base/span.h"
 
+#define LLVM_BITCODE_MAGIC "BC\xc0\xde"
+
 enum amd_code_form { AMD_CODE_NONE, AMD_CODE_OBJECT, AMD_CODE_BUNDLE, AMD_CODE_COMPRESSED };
 
 enum amd_code_form amd_code_form(struct bytes bytes);

@@ -72,6 +72,21 @@ static enum status reserve(struct gpu_backend *device, struct device_range range
     return STATUS_OK;
 }
 
+/* HIP 5.2 has the calls, but they succeed and do nothing. */
+static enum status check_any_address_is_granted(struct gpu_backend *device, struct error *error)
+{
+    const uint64_t unit = device->vendor->reservation_bytes;
+    gpu_address granted = 0;
+    const gpu_result result = device->calls.reserve(&granted, unit, 0, 0, 0);
+    if (!result && !granted)
+        return FAIL(error, STATUS_UNAVAILABLE, "use a newer driver; on AMD, ROCm 6 or later",
+                    "a replay needs virtual memory, and this %s has none: %s gives no address",
+                    device->calls.label, GPU_SYMBOL(&device->calls, reserve));
+    if (!result)
+        device->calls.unreserve(granted, unit);
+    return STATUS_OK;
+}
+
 static enum status reserve_all(struct gpu_backend *device, const range_list *spans,
                                struct error *error)
 {
@@ -80,7 +95,7 @@ static enum status reserve_all(struct gpu_backend *device, const range_list *spa
     enum status status = ranges_widen(spans, unit, 0, &units, error);
     for (size_t i = 0; !status && i < units.count; i++) {
         status = reserve(device, units.items[i], error);
-        device->base.address_taken = status != STATUS_OK;
+        device->base.address_taken = status && !check_any_address_is_granted(device, error);
     }
     /* Guards keep later allocations away. One that is taken was a neighbour of the program too. */
     for (size_t i = 0; !status && i < units.count; i++) {

@@ -65,6 +65,9 @@ static enum status identify(const char *path, struct text *contents, enum code_k
             "`cuobjdump -xelf all FILE` takes the cubins out of a program or a library, and "
             "`objcopy -O binary -j .hip_fatbin FILE OUT.hsaco` its AMD code",
             "%s is an ELF file, but not a 64-bit cubin or an AMD code object", path);
+    if (bytes_start_with(all, LLVM_BITCODE_MAGIC))
+        return FAIL(error, STATUS_BAD_INPUT, "build it with `hipcc --genco`, and without -fgpu-rdc",
+                    "%s is LLVM bitcode, not yet linked", path);
     const bool is_named = kind_of_name(path, kind);
     const bool may_be_source =
         is_named && *kind != CODE_CUBIN && *kind != CODE_FATBIN && *kind != CODE_HSACO;

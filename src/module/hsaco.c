@@ -4,6 +4,7 @@
  */
 #include "module/hsaco.h"
 
+#include "base/amd_code.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "module/amd_target.h"
@@ -38,7 +39,7 @@ static unsigned version_of(const Elf64_Ehdr *header)
 const char *hsaco_obstacle(struct bytes bytes)
 {
     Elf64_Ehdr header;
-    if (bytes_start_with(bytes, "BC\xc0\xde"))
+    if (bytes_start_with(bytes, LLVM_BITCODE_MAGIC))
         return "it is LLVM bitcode, not yet linked";
     if (!elf_is_for(bytes, EM_AMDGPU) || !bytes_copy(bytes, 0, &header, sizeof header))
         return "it isn't an AMD code object";

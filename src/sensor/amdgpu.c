@@ -26,7 +26,7 @@ struct unit {
 
 static const struct unit percent = {1, 100}, bytes = {1, INT64_MAX / 2},
                          microwatts_to_milliwatts = {1000, 4000000},
-                         hertz_to_megahertz = {1000000, 4294},
+                         hertz_to_megahertz = {1000000, 4293},
                          millidegrees_to_degrees = {1000, 200};
 
 static const char *sysfs(void)

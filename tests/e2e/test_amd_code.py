@@ -271,6 +271,7 @@ def test_what_cannot_be_read_is_refused_with_the_reason(tools, inspect):
     packed = recompress(plain, 3, 1)
     entry = struct.pack("<QQQ", 32 + 3 * 24, len(code), 0)
     cases = [
+        (tools.compile("gfx90a", "-fgpu-rdc", "-c").read_bytes(), "bitcode, not yet linked"),
         (code[:-1], "is truncated"),
         (plain[:-1], "is truncated"),
         (packed[:-1], "is truncated"),

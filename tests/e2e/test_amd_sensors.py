@@ -118,6 +118,13 @@ def test_impossible_values_are_unknown(use):
         assert "impossible" in reason(record, f"devices[0].{figure}")
 
 
+@pytest.mark.parametrize("all_ones", [2**32 - 1, (2**32 - 1) * 10_000 % 2**32])
+def test_a_clock_of_all_ones_is_unknown(use, all_ones):
+    """The driver multiplies the firmware's figure by 10,000, in 32 bits."""
+    record = use(RADEON | {"hwmon/hwmon4/freq1_input": all_ones}).record
+    assert "impossible" in reason(record, "devices[0].clocks.sm_max_mhz")
+
+
 def test_a_sleeping_card_is_idle_and_not_read(audit, machine, program, sysfs):
     card = add_card(sysfs, USED, INSTINCT | {"power/runtime_status": "suspended"})
     wake = f"sleep 0.6; echo active > {card}/power/runtime_status"

@@ -174,6 +174,10 @@ hipError_t hipMemAddressReserve(void **ptr, size_t size, size_t alignment, void 
 {
     if (flags)
         return refuse(hipErrorInvalidValue);
+    if (getenv("FORWARDER_NO_VIRTUAL_MEMORY")) {
+        *ptr = NULL;
+        return hipSuccess;
+    }
     CUdeviceptr address = ADDRESS(addr);
     const hipError_t error =
         FORWARD(address ? reserve_around(address, size) : reserve(&address, size));
