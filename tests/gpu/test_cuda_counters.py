@@ -61,5 +61,7 @@ def test_tasks_are_counted_one_after_another_beside_the_agent(count):
     counters = resident["hardware_counters"]
     assert counters["dram_read_bytes"] < facts["resident_bytes_copied"] / 100
     assert counters["l2_bytes"] >= 2 * facts["resident_bytes_copied"]
-    assert counters["l2_request_hit_percent"] > 50
+    # Even for resident data this depends on the card: 49% on an H100, and 82% on an H200.
+    assert counters["l2_request_hit_percent"] > 30
+    assert streaming["hardware_counters"]["l2_request_hit_percent"] < 5
     assert counters["l2_sector_hit_percent"] > 90
