@@ -1,5 +1,6 @@
 """A window of a CUDA program that never ends."""
 
+import re
 import sys
 
 import pytest
@@ -22,7 +23,7 @@ while True:
 
 def test_every_figure_covers_the_same_window(audit):
     pytest.importorskip("torch")
-    options = ["--kernels", "--delay=10", "--duration=1.5", "--exit-after"]
+    options = ["--kernels", "--live", "--delay=10", "--duration=1.5", "--exit-after"]
     result = audit([sys.executable, "-c", SERVER], *options)
     record = result.record
     print(result.stderr, record["window"], record["unavailable"])
@@ -35,3 +36,5 @@ def test_every_figure_covers_the_same_window(audit):
     assert 1 << 28 < record["memory"]["peak_bytes"] < 4 << 30
     assert 20 < record["energy"]["joules"] / record["wall_seconds"] < 1000
     assert record["program"]["stopped_by"] == "exit-after"
+    live_rate = float(re.search(r"([\d.]+) kernels/s", result.stderr)[1])
+    assert live_rate == pytest.approx(steps / record["wall_seconds"], rel=0.5)
