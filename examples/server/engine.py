@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 import torch
-from transformers import AutoModelForCausalLM, LlamaConfig, StaticCache
-from transformers import PreTrainedModel as Model
+from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedModel, StaticCache
 
 HEAD_WIDTH = 64
 CONTEXT_TOKENS = 4096
 
 
-def make_model(layers: int, heads: int, device: torch.device, dtype: torch.dtype) -> Model:
+def make_model(layers: int, heads: int, device: str, dtype: torch.dtype) -> PreTrainedModel:
+    """It has no token that ends a text, so it always gives as many as are asked for."""
     config = LlamaConfig(
         vocab_size=2048 * heads,
         hidden_size=heads * HEAD_WIDTH,
@@ -22,14 +22,14 @@ def make_model(layers: int, heads: int, device: torch.device, dtype: torch.dtype
         eos_token_id=None,
     )
     torch.manual_seed(0)
-    with device:
+    with torch.device(device):
         return AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
 
 
 class Engine:
     """Answers one prompt at a time, greedily. Each step attends over the whole of the cache."""
 
-    def __init__(self, model: Model, context_tokens: int = CONTEXT_TOKENS) -> None:
+    def __init__(self, model: PreTrainedModel, context_tokens: int = CONTEXT_TOKENS) -> None:
         config, device = model.config, model.device
         torch.set_grad_enabled(False)
         torch.backends.cuda.enable_cudnn_sdp(False)  # its results vary from run to run

@@ -6,14 +6,15 @@ The weights are float32, so that the two ways round alike and choose the same to
 import argparse
 
 import torch
+from transformers import PreTrainedModel
 
 import gpu_assay
-from engine import Engine, Model, make_model
+from engine import Engine, make_model
 
 PROMPT = [5, 6, 7]
 
 
-def stock_loop(model: Model, count: int) -> list[int]:
+def stock_loop(model: PreTrainedModel, count: int) -> list[int]:
     prompt = torch.tensor([PROMPT], device=model.device)
     text = model.generate(prompt, max_new_tokens=count, do_sample=False, pad_token_id=0)
     tokens: list[int] = text[0, len(PROMPT) :].tolist()
@@ -27,7 +28,7 @@ def main() -> None:
     parser.add_argument("--device", default="cuda")
     options = parser.parse_args()
 
-    model = make_model(8, 16, torch.device(options.device), torch.float32)
+    model = make_model(8, 16, options.device, torch.float32)
     engine = Engine(model, options.graph) if options.graph else None
 
     def generate(count: int) -> list[int]:

@@ -20,9 +20,8 @@ def work(front: Connection, options: argparse.Namespace) -> None:
 
     from engine import Engine, make_model
 
-    device = torch.device(options.device)
-    dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
-    engine = Engine(make_model(options.layers, options.heads, device, dtype))
+    dtype = torch.bfloat16 if options.device.startswith("cuda") else torch.float32
+    engine = Engine(make_model(options.layers, options.heads, options.device, dtype))
 
     def answer(path: str, query: dict[str, str]) -> object:
         if path == "/sizes":
