@@ -227,7 +227,7 @@ SCENES: dict[str, tuple[Scene, int]] = {
     "tensors": (tensors, 20_000),
     "shards": (shards, 40),
     "npz-members": (members, 10_000),
-    "launches": (launches, 20),
+    "launches": (launches, 100),
     "buffers": (buffers, 400),
     "chunks": (chunks, 200),
     "module-kernels": (module, 5_000),

@@ -110,13 +110,15 @@ struct capture_launch {
 
 enum capture_argument_kind { PASSED_VALUE, PASSED_BUFFER, PASSED_LOCAL };
 
+enum { CAPTURE_ARGUMENT_TEXT_BYTES = 128 };
+
 struct capture_argument {
     uint32_t kind;
     bool may_be_texture;
     uint64_t bytes;
     uint64_t offset; /* of a value in `data`, or of a buffer in its region */
     uint64_t region; /* the address of a buffer's region; 0 for a null one */
-    char name[128], type[128];
+    char name[CAPTURE_ARGUMENT_TEXT_BYTES], type[CAPTURE_ARGUMENT_TEXT_BYTES];
 };
 
 enum capture_region_kind {

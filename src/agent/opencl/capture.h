@@ -28,6 +28,12 @@ struct set_argument {
     void *value; /* NULL for local memory, and for a null buffer */
 };
 
+/* What a kernel declares of an argument. All zeros if the driver wouldn't say. */
+struct parameter {
+    cl_kernel_arg_address_qualifier space;
+    char name[CAPTURE_ARGUMENT_TEXT_BYTES], type[CAPTURE_ARGUMENT_TEXT_BYTES];
+};
+
 enum object_kind { OBJECT_UNKNOWN, OBJECT_MEMORY, OBJECT_SAMPLER, OBJECT_QUEUE };
 
 /* capture_objects.c. The functions after the lock need it. */
@@ -36,6 +42,8 @@ void objects_lock(void);
 void objects_unlock(void);
 enum object_kind objects_kind_of(const void *handle);
 const struct set_argument *objects_argument(cl_kernel kernel, cl_uint index); /* NULL if unset */
+const struct parameter *objects_parameters(cl_kernel kernel); /* NULL until they are kept */
+void objects_keep_parameters(cl_kernel kernel, struct parameter *parameters); /* takes them */
 bool objects_reaches_shared_memory(cl_kernel kernel);
 void objects_each_queue(void (*visit)(void *self, cl_command_queue queue), void *self);
 

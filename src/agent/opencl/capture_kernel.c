@@ -134,21 +134,43 @@ static cl_kernel informative_kernel(struct capture_window *window)
     return kernel;
 }
 
-/* Gives the argument's address space, or 0 if it isn't known. */
-static cl_kernel_arg_address_qualifier name_argument(cl_kernel kernel, cl_uint index,
+/* Once for each kernel, because it may take a build of the whole program. */
+static void learn_parameters(struct capture_window *window, cl_uint count)
+{
+    objects_lock();
+    const bool is_known = objects_parameters(held_command.kernel);
+    objects_unlock();
+    struct parameter *all = count && !is_known ? calloc(count, sizeof *all) : NULL;
+    if (!all)
+        return;
+    cl_kernel kernel = informative_kernel(window);
+    for (cl_uint i = 0; kernel && i < count; i++) {
+        struct parameter *one = &all[i];
+        opencl_next.clGetKernelArgInfo(kernel, i, CL_KERNEL_ARG_NAME, sizeof one->name, one->name,
+                                       NULL);
+        opencl_next.clGetKernelArgInfo(kernel, i, CL_KERNEL_ARG_TYPE_NAME, sizeof one->type,
+                                       one->type, NULL);
+        opencl_next.clGetKernelArgInfo(kernel, i, CL_KERNEL_ARG_ADDRESS_QUALIFIER,
+                                       sizeof one->space, &one->space, NULL);
+    }
+    if (kernel)
+        opencl_next.clReleaseKernel(kernel);
+    objects_lock();
+    objects_keep_parameters(held_command.kernel, all);
+    objects_unlock();
+}
+
+/* Under the objects' lock. Gives the argument's address space, or 0 if it isn't known. */
+static cl_kernel_arg_address_qualifier name_argument(cl_uint index,
                                                      struct capture_argument *argument)
 {
-    cl_kernel_arg_address_qualifier space = 0;
+    const struct parameter *parameters = objects_parameters(held_command.kernel);
     *argument = (struct capture_argument){0};
-    if (!kernel)
+    if (!parameters)
         return 0;
-    opencl_next.clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_NAME, sizeof argument->name,
-                                   argument->name, NULL);
-    opencl_next.clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof argument->type,
-                                   argument->type, NULL);
-    opencl_next.clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space,
-                                   &space, NULL);
-    return space;
+    memcpy(argument->name, parameters[index].name, sizeof argument->name);
+    memcpy(argument->type, parameters[index].type, sizeof argument->type);
+    return parameters[index].space;
 }
 
 static enum status refuse(struct order *order, cl_uint index, const char *what)
@@ -234,7 +256,7 @@ enum status opencl_copy_arguments(struct order *order)
     if (count > CAPTURE_MOST_ARGUMENTS)
         return FAIL(order->error, STATUS_UNAVAILABLE, "", "it has %u arguments", count);
     window->count = count;
-    cl_kernel informative = count ? informative_kernel(window) : NULL;
+    learn_parameters(window, count);
     uint64_t used_bytes = 0;
     objects_lock();
     enum status status = objects_reaches_shared_memory(held_command.kernel)
@@ -242,10 +264,7 @@ enum status opencl_copy_arguments(struct order *order)
                                     "the kernel follows pointers into shared virtual memory")
                              : STATUS_OK;
     for (cl_uint i = 0; status == STATUS_OK && i < count; i++)
-        status = take_argument(order, i, name_argument(informative, i, &window->arguments[i]),
-                               &used_bytes);
+        status = take_argument(order, i, name_argument(i, &window->arguments[i]), &used_bytes);
     objects_unlock();
-    if (informative)
-        opencl_next.clReleaseKernel(informative);
     return status;
 }

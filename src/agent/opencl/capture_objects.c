@@ -15,6 +15,7 @@ struct object {
 struct kernel {
     TABLE_ITEM;
     ARRAY(struct set_argument) arguments;
+    struct parameter *parameters;
     bool reaches_shared_memory;
 };
 
@@ -61,6 +62,21 @@ const struct set_argument *objects_argument(cl_kernel kernel, cl_uint index)
     return known && index < known->arguments.count && known->arguments.items[index].is_set
                ? &known->arguments.items[index]
                : NULL;
+}
+
+const struct parameter *objects_parameters(cl_kernel kernel)
+{
+    const struct kernel *known = table_find(kernels, (uintptr_t)kernel);
+    return known ? known->parameters : NULL;
+}
+
+void objects_keep_parameters(cl_kernel kernel, struct parameter *parameters)
+{
+    struct kernel *known = TABLE_GET(kernels, (uintptr_t)kernel);
+    if (known && !known->parameters)
+        known->parameters = parameters;
+    else
+        free(parameters);
 }
 
 bool objects_reaches_shared_memory(cl_kernel kernel)
@@ -265,6 +281,7 @@ static cl_kernel forget_kernel(cl_kernel kernel)
         ARRAY_EACH(argument, known->arguments)
             free(argument->value);
         ARRAY_FREE(known->arguments);
+        free(known->parameters);
         TABLE_DELETE(kernels, known);
     }
     objects_unlock();
