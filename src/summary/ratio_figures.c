@@ -93,6 +93,18 @@ static void write_ratios(const struct series *series, const struct figures *item
     }
 }
 
+void write_verdict(const struct figures *item, const struct paired_verdict *verdict,
+                   const char *missing, const char *too_few)
+{
+    const char *why = either(too_few, "too few pairs for an interval");
+    const char *no_interval = either(missing, verdict->ratio.bounded ? NULL : why);
+    figure_real(item, "median_ratio", verdict->ratio.median, missing);
+    figure_real(item, "ci_low", verdict->ratio.low, no_interval);
+    figure_real(item, "ci_high", verdict->ratio.high, no_interval);
+    figure_real(item, "total_ratio", verdict->total_ratio, missing);
+    figure_text(item, "speed", speed_name(verdict->speed), missing);
+}
+
 static bool write_comparison(const struct series *series, const struct figures *root,
                              size_t candidate, struct speed_tally *tally)
 {
@@ -105,7 +117,6 @@ static bool write_comparison(const struct series *series, const struct figures *
     char too_few[96];
     snprintf(too_few, sizeof too_few, "too few pairs for an interval: %zu, and it takes %zu",
              verdict.pairs, verdict.pairs_needed);
-    const char *no_interval = either(missing, verdict.ratio.bounded ? NULL : too_few);
 
     const struct figures item = figures_item(root, "comparisons", NULL);
     figure_text(&item, "candidate", plan->commands[candidate], NULL);
@@ -113,12 +124,8 @@ static bool write_comparison(const struct series *series, const struct figures *
     write_heading(series, &item);
     figure_boolean(&item, "judged", series->metric == plan->judged, NULL);
     figure_integer(&item, "pairs", (int64_t)series->table.rounds, NULL);
-    figure_real(&item, "median_ratio", verdict.ratio.median, missing);
-    figure_real(&item, "ci_low", verdict.ratio.low, no_interval);
-    figure_real(&item, "ci_high", verdict.ratio.high, no_interval);
-    figure_real(&item, "total_ratio", verdict.total_ratio, missing);
+    write_verdict(&item, &verdict, missing, too_few);
     figure_boolean(&item, "totals_disagree", verdict.speed != verdict.by_median, missing);
-    figure_text(&item, "speed", speed_name(verdict.speed), missing);
     if (missing)
         figure_missing(&item, "ratios", missing);
     else

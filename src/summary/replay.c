@@ -6,6 +6,7 @@
 #include "base/macros.h"
 #include "record/figures.h"
 #include "record/journal.h"
+#include "summary/ratio_figures.h"
 
 /* A record's status is the gravest of its launches'. */
 enum gravity { PASSED, INCONCLUSIVE, FAILED, ERROR, INCOMPLETE };
@@ -158,8 +159,6 @@ static void write_comparison(struct writer *writer, const json_t *result, struct
     struct paired_verdict verdict = {0};
     options.resolution = json_number_value(json_object_get(result, "tick_ns"));
     writer->failed |= !missing && !paired_judge(&options, table, 1, &verdict);
-    const char *no_interval =
-        either(missing, verdict.ratio.bounded ? NULL : "too few pairs for an interval");
     const char *module = json_get_text(json_object_get(result, "candidate"), "module");
     const json_int_t index = json_integer_value(json_object_get(result, "index"));
 
@@ -170,11 +169,7 @@ static void write_comparison(struct writer *writer, const json_t *result, struct
     json_object_set_new(item.object, "condition", json_sprintf("launch %lld", index));
     figure_integer(&item, "launch", index, NULL);
     figure_integer(&item, "pairs", missing ? 0 : (int64_t)table.rounds, NULL);
-    figure_real(&item, "median_ratio", verdict.ratio.median, missing);
-    figure_real(&item, "ci_low", verdict.ratio.low, no_interval);
-    figure_real(&item, "ci_high", verdict.ratio.high, no_interval);
-    figure_real(&item, "total_ratio", verdict.total_ratio, missing);
-    figure_text(&item, "speed", speed_name(verdict.speed), missing);
+    write_verdict(&item, &verdict, missing, NULL);
     figure_real(&item, "timing_seconds",
                 json_number_value(json_object_get(result, "timing_ns")) / 1e9, missing);
     figure_real(&item, "tick_seconds", options.resolution / 1e9, missing);

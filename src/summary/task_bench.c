@@ -4,6 +4,7 @@
 #include "analysis/paired.h"
 #include "base/macros.h"
 #include "record/journal.h"
+#include "summary/ratio_figures.h"
 #include "summary/task.h"
 
 #define UNCHECKED "no check of outputs was asked for"
@@ -141,19 +142,13 @@ static void write_comparison(const struct row *row, size_t arm)
     log->no_memory |=
         !missing && !paired_judge(&row->options, (struct paired_table){row->times, row->rounds},
                                   column_of(row, arm), &verdict);
-    const char *no_interval =
-        either(missing, verdict.ratio.bounded ? NULL : "too few pairs for an interval");
     const struct figures item = figures_item(&log->root, "comparisons", NULL);
     figure_text(&item, "candidate", json_get_text(json_array_get(row->arms, arm), "name"), NULL);
     figure_text(&item, "row", json_get_text(row->entry, "name"), NULL);
     figure_text(&item, "metric", log->on_host ? "wall_seconds" : "device_seconds", NULL);
     figure_text(&item, "condition", condition_of(log), NULL);
     figure_integer(&item, "pairs", (int64_t)verdict.pairs, NULL);
-    figure_real(&item, "median_ratio", verdict.ratio.median, missing);
-    figure_real(&item, "ci_low", verdict.ratio.low, no_interval);
-    figure_real(&item, "ci_high", verdict.ratio.high, no_interval);
-    figure_real(&item, "total_ratio", verdict.total_ratio, missing);
-    figure_text(&item, "speed", speed_name(verdict.speed), missing);
+    write_verdict(&item, &verdict, missing, NULL);
 }
 
 /* Rows would repeat each other's notes, so each is kept once. */
