@@ -154,3 +154,15 @@ def test_a_stop_leaves_a_complete_record(build, truth, assay, tmp_path, number, 
 def test_bad_usage_makes_no_record(assay, tmp_path, options, complaint):
     assert complaint in assay("capture", *options, "--", "true", status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_clean_stop_with_nothing_saved_is_a_failure(build, truth, tmp_path):
+    script = "trap 'exit 0' TERM; \"$@\"; echo ready; while :; do sleep 0.05; done"
+    program = ["sh", "-c", script, "sh", *truth("open launch quick finish")]
+    words = [build / "bin" / "assay", "capture", "-o", tmp_path / "record", "-knothing"]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*words, "--", *program], **streams) as process:
+        assert "ready\n" in process.stdout
+        process.terminate()
+        assert process.communicate(timeout=60)[1].splitlines()[0].endswith(" failed")
+    assert process.returncode == 1

@@ -35,7 +35,8 @@ void view_live(const struct live_figures *figures, struct view *view)
     add_known(&list, "", figures->launches_per_second, format_number, " kernels/s");
     if (figures->graph_launches_per_second > 0)
         add_known(&list, "", figures->graph_launches_per_second, format_number, " graphs/s");
-    add_known(&list, "", figures->launches, format_number, " kernels so far");
+    add_known(&list, "", figures->launches, format_number,
+              figures->launches == 1 ? " kernel so far" : " kernels so far");
     view_take_fact(view, "Launches", &list);
 
     add_known(&list, "CPU ", figures->cpu_percent, format_percent, " of one core");

@@ -60,7 +60,7 @@ void view_wait_lines(const json_t *run, bool in_full, struct view *view)
     const json_t *lines = figure_find(run, "waits.python_lines"), *line;
     struct text text = {0};
     size_t index;
-    if (!lines)
+    if (!lines || !has(run, "waits.count"))
         return;
     view_block(view, BLOCK_FACTS, "Waits by Python line");
     json_array_foreach(lines, index, line) {

@@ -33,7 +33,8 @@ void view_ending(const json_t *run, struct view *view)
         view_take_fact(view, "Ended", &how);
         view_lead(view);
     }
-    if (obeyed && strcmp(gate_measured_status(run), "failed") == 0) {
+    if (obeyed && number(run, "program.exit_status") != 0 &&
+        strcmp(gate_measured_status(run), "failed") == 0) {
         view->verdict = "stopped";
         view->tone = TONE_PLAIN;
     }
