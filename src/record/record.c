@@ -16,7 +16,6 @@
 #include "record/rank_directory.h"
 
 #define DRAFT ".record.json.new"
-#define LARGEST_DOCUMENT_BYTES (256 * MIB)
 
 static enum status make_named(const char *path, struct record *record, struct error *error)
 {
@@ -212,7 +211,7 @@ static enum status read_document(struct record *record, struct error *error)
         return error_status(error);
     struct text contents = {0};
     enum status status;
-    if (read_all(fd, &contents, LARGEST_DOCUMENT_BYTES))
+    if (read_all(fd, &contents, RECORD_LARGEST_DOCUMENT_BYTES))
         status = json_parse(&contents, RECORD_DOCUMENT, &record->document, error);
     else if (errno == EFBIG)
         status = FAIL(error, STATUS_BAD_INPUT, "restore it from a good copy",

@@ -2,6 +2,7 @@
 #ifndef ASSAY_RECORD_RECORD_H
 #define ASSAY_RECORD_RECORD_H
 
+#include "base/macros.h"
 #include "codec/json.h"
 
 #define RECORD_SCHEMA_VERSION 1
@@ -10,6 +11,7 @@
 #define RECORD_ANALYSIS_VERSION 2
 
 #define RECORD_DOCUMENT "record.json"
+#define RECORD_LARGEST_DOCUMENT_BYTES (256 * MIB)
 #define RECORD_DEFAULT_PARENT "assay-records"
 
 /* Of a directory that holds a record for each rank, and no raw data; see rank_directory.h. */

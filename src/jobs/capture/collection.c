@@ -9,6 +9,7 @@
 #include "codec/demangle.h"
 #include "jobs/capture/rows.h"
 #include "module/kernel_name.h"
+#include "record/record.h"
 
 uint64_t symbol_hash(const char *symbol)
 {
@@ -133,6 +134,23 @@ void collection_write(struct collection *collection, json_t *entry)
     write_entry(collection, entry);
 }
 
+bool collection_is_full(struct collection *collection)
+{
+    LOCK(collection);
+    return journal_is_nearly_full(collection->journal) ||
+           collection->summary_bytes > RECORD_LARGEST_DOCUMENT_BYTES / 4 * 3;
+}
+
+/* An entry in record.json has a few figures, and these texts of the journal's. */
+static uint64_t summary_bytes_of(const json_t *entry)
+{
+    static const char *const texts[] = {"name", "symbol", "omissions"};
+    uint64_t bytes = KIB;
+    for (size_t i = 0; i < LENGTH(texts); i++)
+        bytes += json_dumpb(json_object_get(entry, texts[i]), NULL, 0, JSON_ENCODE_ANY);
+    return bytes;
+}
+
 bool collection_save(struct collection *collection, const struct saved_launch *launch,
                      uint64_t launch_id, uint64_t changed_bytes)
 {
@@ -143,6 +161,7 @@ bool collection_save(struct collection *collection, const struct saved_launch *l
     json_t *entry = saved_launch_json(launch);
     json_object_set_new(entry, "changed_bytes", json_integer((json_int_t)changed_bytes));
     json_object_set_new(entry, "launch_id", launch_id_json(launch_id));
+    collection->summary_bytes += summary_bytes_of(entry);
     write_entry(collection, entry);
     collection->saved++;
     return true;

@@ -52,7 +52,8 @@ struct collection {
     int64_t last_choice_ns;     /* when a launch was last saved or refused */
     ARRAY(char *) notes;
     size_t saving, saved;
-    struct error failure; /* the first that kept Assay from writing */
+    uint64_t summary_bytes; /* that the saved launches will take in record.json, at most */
+    struct error failure;   /* the first that kept Assay from writing */
 };
 
 static inline void collection_unlock(struct collection **collection)
@@ -93,6 +94,9 @@ void collection_count(struct collection *collection, uint64_t *count, uint64_t l
 
 /* Takes over the reference. */
 void collection_write(struct collection *collection, json_t *entry);
+
+/* Whether more launches would make the record too large to be read. */
+bool collection_is_full(struct collection *collection);
 
 /* False if Assay couldn't write it. */
 bool collection_save(struct collection *collection, const struct saved_launch *launch,

@@ -5,7 +5,6 @@
 #include "base/macros.h"
 #include "base/units.h"
 #include "jobs/capture/draft.h"
-#include "record/journal.h"
 
 /* A persistent kernel would otherwise cost the whole --sync-timeout for each matching kernel. */
 #define STUCK_TIMEOUT_NS (100 * MILLISECOND)
@@ -67,9 +66,9 @@ static enum status save_launch(struct draft *draft, const struct kernel *kernel,
 {
     struct peer *peer = draft->peer;
     const struct capture_request *request = peer->collection->request;
-    if (journal_is_nearly_full(peer->collection->journal))
+    if (collection_is_full(peer->collection))
         return FAIL(error, STATUS_UNAVAILABLE, "save the rest in another capture, with --skip",
-                    "the capture's journal is nearly at its limit");
+                    "the capture holds as many launches as a record can");
     if (settle(peer, error) || draft_describe(draft, kernel, error) ||
         (!code_is_opencl(draft->launch.code_kind) && draft_choose_regions(draft, error)))
         return error_status(error);
