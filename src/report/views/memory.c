@@ -367,17 +367,16 @@ static bool matters_more(const json_t *a, const json_t *b)
 
 void view_memory(const json_t *run, bool in_full, struct view *view)
 {
-    const json_t *ledgers = figure_find(run, "memory.ledgers"), *ledger, *foremost = NULL;
-    size_t index, foremost_index = 0;
+    const json_t *ledgers = figure_find(run, "memory.ledgers"), *ledger;
+    struct page foremost = {0};
+    size_t index;
     json_array_foreach(ledgers, index, ledger) {
-        if (in_full) {
-            view_ledger(&(struct page){run, ledger, index, true, view}, 0);
-        } else if (!foremost || matters_more(ledger, foremost)) {
-            foremost = ledger;
-            foremost_index = index;
-        }
+        const struct page page = {run, ledger, index, in_full, view};
+        if (in_full)
+            view_ledger(&page, 0);
+        else if (!foremost.ledger || matters_more(ledger, foremost.ledger))
+            foremost = page;
     }
-    if (foremost)
-        view_ledger(&(struct page){run, foremost, foremost_index, false, view},
-                    json_array_size(ledgers) - 1);
+    if (foremost.ledger)
+        view_ledger(&foremost, json_array_size(ledgers) - 1);
 }
