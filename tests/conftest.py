@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,17 @@ def build():
     if not (tree / "bin" / "assay").exists():
         pytest.exit(f"{tree} has no bin/assay: run scripts/test, or set ASSAY_BUILD")
     return tree
+
+
+@pytest.fixture(scope="session")
+def cuda_tool():
+    """Finds a program of the CUDA toolkit, or skips the test."""
+
+    def find(name):
+        path = shutil.which(name) or shutil.which(name, path="/usr/local/cuda/bin")
+        return path or pytest.skip(f"needs {name}")
+
+    return find
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import functools
 import json
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 
@@ -99,11 +98,9 @@ def take_capture(assay, check_record, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def cubins(tmp_path_factory):
+def cubins(tmp_path_factory, cuda_tool):
     """Two modules with the same kernels."""
-    nvcc = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
-    if not nvcc:
-        pytest.skip("needs nvcc")
+    nvcc = cuda_tool("nvcc")
     folder = tmp_path_factory.mktemp("cubins")
     (folder / "a.cu").write_text(STANDIN_KERNELS)
     subprocess.run([nvcc, "-cubin", "-arch=sm_90", "a.cu"], cwd=folder, check=True)

@@ -1,6 +1,5 @@
 """src/device on CUDA. With -rP, the answers show the speeds of its copies."""
 
-import shutil
 import statistics
 import subprocess
 
@@ -23,10 +22,8 @@ def architecture(probe):
 
 
 @pytest.fixture
-def compile_plain(tmp_path):
-    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
-    if not nvcc:
-        pytest.skip("needs nvcc")
+def compile_plain(tmp_path, cuda_tool):
+    nvcc = cuda_tool("nvcc")
     source = tmp_path / "plain.cu"
     source.write_text("__global__ void plain(int *out, int *in, int n) { *out = n; }\n")
 

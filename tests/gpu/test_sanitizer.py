@@ -4,8 +4,6 @@ It takes the place of the agent's CUPTI, so the programs run bare. Left out are 
 are wrong on purpose, and the modes that only keep time or kill themselves.
 """
 
-import os
-import shutil
 import subprocess
 
 import pytest
@@ -29,11 +27,7 @@ PROGRAMS = [
 
 
 class Sanitizer:
-    def __init__(self, tool, log):
-        places = f"{os.environ['PATH']}:/usr/local/cuda/bin"
-        program = shutil.which("compute-sanitizer", path=places)
-        if not program:
-            pytest.skip("needs compute-sanitizer")
+    def __init__(self, program, tool, log):
         self.log = log
         # Assay and the programs try calls that may fail, and check each result themselves.
         options = ["--report-api-errors=no", "--error-exitcode=86", "--target-processes=all"]
@@ -47,8 +41,11 @@ class Sanitizer:
 
 
 @pytest.fixture(params=["memcheck", "racecheck", "synccheck"])
-def sanitizer(request, tmp_path):
-    return Sanitizer(request.param, tmp_path / "log")
+def sanitizer(request, cuda_tool, tmp_path):
+    return Sanitizer(cuda_tool("compute-sanitizer"), request.param, tmp_path / "log")
+
+
+memcheck_only = pytest.mark.parametrize("sanitizer", ["memcheck"], indirect=True)
 
 
 @pytest.mark.parametrize("line", PROGRAMS, ids=lambda line: line.split("bin/")[1])
@@ -59,9 +56,10 @@ def test_a_program_is_clean(build, sanitizer, line):
     sanitizer.run(build / program, *arguments)
 
 
-def test_the_copy_that_tests_the_counters_is_clean(build, tmp_path):
+@memcheck_only
+def test_the_copy_that_tests_the_counters_is_clean(build, sanitizer):
     """It has no shared memory, and moves too much for racecheck to follow in a test's time."""
-    Sanitizer("memcheck", tmp_path / "log").run(build / "tests/bin/cuda-counters", "graph")
+    sanitizer.run(build / "tests/bin/cuda-counters", "graph")
 
 
 @pytest.fixture(scope="module")
@@ -76,8 +74,8 @@ def test_the_kernels_of_a_replay_are_clean(build, sanitizer, capture, tmp_path):
     sanitizer.run(build / "bin" / "assay", "replay", capture, "-o", tmp_path / "record", *options)
 
 
-def test_a_planted_write_is_found(build, capture, tmp_path):
-    sanitizer = Sanitizer("memcheck", tmp_path / "log")
+@memcheck_only
+def test_a_planted_write_is_found(build, sanitizer, capture, tmp_path):
     candidate = write_candidate(tmp_path, "as_source", "out[1ull << 40] = 1;")
     options = ["--candidate", candidate, "--runs=1", "-o", tmp_path / "record"]
     sanitizer.run(build / "bin" / "assay", "replay", capture, *options, is_clean=False)
