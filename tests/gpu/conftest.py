@@ -9,6 +9,8 @@ import pytest
 from captures import Workshop
 from claims import judge, read_truth
 
+COMPUTE_CAPABILITY_MAJOR = 75  # of CUdevice_attribute
+
 
 @pytest.fixture(scope="session", autouse=True)
 def gpu_uuid():
@@ -26,6 +28,15 @@ def gpu_uuid():
     if error:
         pytest.skip(f"needs an NVIDIA GPU: the driver answers with error {error}")
     return f"GPU-{uuid.UUID(bytes=identifier.raw)}"
+
+
+@pytest.fixture(scope="session")
+def is_hopper(gpu_uuid):
+    """Whether the first device runs code that was built for sm_90, as the driver has it."""
+    major = ctypes.c_int()
+    driver = ctypes.CDLL("libcuda.so.1")
+    assert driver.cuDeviceGetAttribute(ctypes.byref(major), COMPUTE_CAPABILITY_MAJOR, 0) == 0
+    return major.value == 9
 
 
 @pytest.fixture

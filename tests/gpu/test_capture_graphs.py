@@ -53,10 +53,10 @@ def test_several_nodes_of_several_launches_are_saved(workshop):
     assert len(capture.entries("captured", "add_indices")) == 6, str(capture)
 
 
-def test_a_stored_capture_replays(workshop):
+def test_a_stored_capture_replays(workshop, is_hopper):
     """It is in the first released format, and every later version must replay it."""
+    if not is_hopper:
+        pytest.skip("needs a Hopper card")
     stored = Path(__file__).parents[1] / "fixtures" / "graph-capture-h100"
     replay = workshop.assay("replay", stored, "--no-timing")
-    if "sm_90" in replay.stderr and replay.status != 0:
-        pytest.skip("needs a Hopper card")
     assert replay.entry("launches", "add_indices")["outcome"] == "reproduced"

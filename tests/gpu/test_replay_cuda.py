@@ -143,11 +143,9 @@ def formats(workshop, subjects):
 @pytest.mark.parametrize(
     "file", ["as_cubin.cubin", "as_ptx.ptx", "as_fatbin.fatbin", "as_source.cu"]
 )
-def test_a_right_candidate_is_accepted_and_timed(formats, file):
+def test_a_right_candidate_is_accepted_and_timed(formats, file, is_hopper):
     folder, replay = formats
-    if file.endswith("cubin") and not any(
-        card in replay.record["device"]["name"] for card in ("H100", "H200")
-    ):
+    if file.endswith("cubin") and not is_hopper:
         pytest.skip("the cubin is for Hopper")
     launch = replay.entry("launches", file.partition(".")[0])
     candidate = launch["candidate"]
