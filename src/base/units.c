@@ -43,6 +43,15 @@ struct quantity format_bytes(double bytes)
     return quantity;
 }
 
+struct quantity format_byte_rate(double bytes_per_second)
+{
+    static const char *const units[] = {" B/s", " kB/s", " MB/s", " GB/s", " TB/s"};
+    size_t unit = 0;
+    for (; magnitude(bytes_per_second) >= 999.5 && unit + 1 < LENGTH(units); unit++)
+        bytes_per_second /= 1000;
+    return rounded(bytes_per_second, units[unit]);
+}
+
 struct quantity format_number(double number)
 {
     struct quantity quantity;

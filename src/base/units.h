@@ -15,6 +15,9 @@ struct quantity format_bytes(double bytes);     /* 4.00 MiB */
 struct quantity format_number(double number);   /* 12,345 or 0.123 */
 struct quantity format_percent(double percent); /* 97% or 0.4%; never 0% unless it is zero */
 
+/* 2.00 GB/s. Unlike sizes, rates are decimal, as links and disks are rated. */
+struct quantity format_byte_rate(double bytes_per_second);
+
 /* Reads "90", "1.5s", "200ms", "2m" or "1h". False unless it is a positive time under a year. */
 bool parse_duration(const char *text, int64_t *ns);
 

@@ -83,12 +83,12 @@ struct quantity format_figure(double value, const char *unit)
 {
     if (strcmp(unit, "s") == 0)
         return format_seconds(value);
-    const bool is_size = starts_with(unit, "bytes");
-    struct quantity quantity = is_size ? format_bytes(value) : format_number(value);
-    const char *ending = ends_with(unit, "/s")      ? "/s"
-                         : is_size                  ? ""
-                         : strcmp(unit, "Cel") == 0 ? "°C"
-                                                    : unit;
+    if (strcmp(unit, "bytes") == 0)
+        return format_bytes(value);
+    if (strcmp(unit, "bytes/s") == 0)
+        return format_byte_rate(value);
+    struct quantity quantity = format_number(value);
+    const char *ending = strcmp(unit, "1/s") == 0 ? "/s" : strcmp(unit, "Cel") == 0 ? "°C" : unit;
     const size_t length = strlen(quantity.text);
     snprintf(quantity.text + length, sizeof quantity.text - length, "%s%s",
              strchr("/%", *ending) ? "" : " ", ending);

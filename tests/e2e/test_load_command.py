@@ -1,6 +1,7 @@
 """assay load: on the host, on OpenCL, and on the stand-in driver."""
 
 import json
+import re
 import signal
 import subprocess
 import time
@@ -30,6 +31,13 @@ def load(assay, check_record, tmp_path):
 
 def methods(record, condition=0):
     return {method["name"]: method for method in record["conditions"][condition]["methods"]}
+
+
+def test_a_gate_gives_a_rate_in_decimal_units(load):
+    record, report = load(*QUICK, "--require=conditions[warm].methods[auto].bytes_per_second>1")
+    number, prefix = re.search(r"it is ([\d.]+) ([kMG])B/s", report).groups()
+    shown = float(number) * {"k": 1e3, "M": 1e6, "G": 1e9}[prefix]
+    assert shown == pytest.approx(methods(record)["auto"]["bytes_per_second"], rel=0.006)
 
 
 def test_every_method_is_timed_in_both_states(load):

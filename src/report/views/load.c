@@ -12,11 +12,6 @@ static struct quantity format_gigabytes(double bytes)
     return format_number(bytes / 1e9);
 }
 
-static struct quantity format_load_rate(double bytes_per_second)
-{
-    return with_unit(bytes_per_second / 1e9, " GB/s");
-}
-
 static struct quantity format_share(double share)
 {
     return format_percent(100 * share);
@@ -85,7 +80,7 @@ static void view_rates_picture(const json_t *load, const json_t *condition, stru
     json_array_foreach(json_object_get(condition, "methods"), index, method)
         picture_add_series(
             &picture, has(method, "bytes_per_second") ? number(method, "bytes_per_second") : NAN,
-            format_load_rate, "%s", short_name(method, index).text);
+            format_byte_rate, "%s", short_name(method, index).text);
     view_picture(view, &picture);
 }
 
