@@ -16,6 +16,7 @@ struct parser {
     const char *text, *at;
     const struct names *names;
     unsigned depth;
+    bool dropped_remainder;
     struct error *error;
 };
 
@@ -102,7 +103,7 @@ static enum status fail_overflow(const struct parser *parser)
                 "'%.200s' overflows 64 bits", parser->text);
 }
 
-static enum status apply(const struct parser *parser, char operation, int64_t *left, int64_t right)
+static enum status apply(struct parser *parser, char operation, int64_t *left, int64_t right)
 {
     bool overflows = false;
     if (operation == '+') {
@@ -121,6 +122,7 @@ static enum status apply(const struct parser *parser, char operation, int64_t *l
     } else {
         const int64_t remainder = *left % right;
         const bool rounds_up = operation == '^' && remainder && (remainder > 0) == (right > 0);
+        parser->dropped_remainder |= operation == '/' && remainder;
         *left = operation == '%' ? remainder : *left / right + rounds_up;
     }
     return overflows ? fail_overflow(parser) : STATUS_OK;
@@ -240,13 +242,21 @@ static enum status take_sum(struct parser *parser, int64_t *value)
     return status;
 }
 
-enum status expression_evaluate(const char *text, const struct names *names, int64_t *value,
-                                struct error *error)
+enum status expression_inspect(const char *text, const struct names *names, int64_t *value,
+                               bool *dropped_remainder, struct error *error)
 {
     struct parser parser = {text, text, names, .error = error};
     if (take_sum(&parser, value))
         return error_status(error);
+    *dropped_remainder = parser.dropped_remainder;
     return peek(&parser) ? fail_syntax(&parser, "an operator") : STATUS_OK;
+}
+
+enum status expression_evaluate(const char *text, const struct names *names, int64_t *value,
+                                struct error *error)
+{
+    bool unused;
+    return expression_inspect(text, names, value, &unused, error);
 }
 
 enum status expression_list(const char *text, const struct names *names, int64_t least,

@@ -43,6 +43,10 @@ enum status names_define(struct names *names, const char *name, int64_t value, s
 enum status expression_evaluate(const char *text, const struct names *names, int64_t *value,
                                 struct error *error);
 
+/* The same, and tells whether a `/` rounded. */
+enum status expression_inspect(const char *text, const struct names *names, int64_t *value,
+                               bool *dropped_remainder, struct error *error);
+
 /* From one to `most` of them with commas between, none below `least`. */
 enum status expression_list(const char *text, const struct names *names, int64_t least,
                             unsigned most, uint64_t *values, unsigned *count, struct error *error);

@@ -356,10 +356,17 @@ static enum status read_lines(struct draft *draft, struct typed_lines *lines, js
 enum status description_read(const char *path, const char *text, struct chunk_store *store,
                              json_t *entries, struct error *error)
 {
-    struct draft draft = {
-        .path = path, .store = store, .names = {.resolve = resolve, .self = &draft}};
+    struct text warning = {0};
+    struct draft draft = {.path = path,
+                          .store = store,
+                          .warning = &warning,
+                          .names = {.resolve = resolve, .self = &draft}};
     struct typed_lines lines = {.rest = text};
     const enum status status = read_lines(&draft, &lines, entries, error);
+    if (entries && warning.length)
+        json_array_append_new(
+            entries, json_pack("{ss so}", "entry", "note", "text", json_text(warning.bytes)));
+    text_free(&warning);
     text_free(&lines.line);
     forget_launch(&draft);
     scope_free(&draft.common);

@@ -34,6 +34,7 @@ struct scope {
 struct draft {
     const char *path;
     struct chunk_store *store; /* NULL while only checking */
+    struct text *warning;      /* about the first value that may not be what was meant */
     struct names names;
     ARRAY(struct array) arrays; /* a later one hides an earlier one of its name */
     struct scope common, own;
@@ -51,7 +52,7 @@ static inline const struct packed_module *draft_module(const struct draft *draft
     return draft->own.module.path ? &draft->own.module : &draft->common.module;
 }
 
-/* pack_description.c: appends each launch's journal entry to `entries`, which may be NULL. */
+/* pack_description.c: appends the journal's entries to `entries`, which may be NULL. */
 enum status description_read(const char *path, const char *text, struct chunk_store *store,
                              json_t *entries, struct error *error);
 

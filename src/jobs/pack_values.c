@@ -93,6 +93,26 @@ static bool encode_number(const struct dtype *dtype, long double number, uint64_
     return !isfinite(number) || isfinite(dtype_value(dtype, *code));
 }
 
+/* Expressions are of integers, which is easy to forget inside f32(). */
+static enum status compute(const struct draft *draft, const char *text, const struct dtype *dtype,
+                           int64_t *value, struct error *error)
+{
+    const bool is_float = !dtype_is_integer(dtype);
+    bool dropped_remainder;
+    if (expression_inspect(text, &draft->names, value, &dropped_remainder, error)) {
+        if (is_float && strchr(text, '.'))
+            snprintf(error->remedy, sizeof error->remedy, "%s",
+                     "expressions are of integers: work the fraction out, and write it like 0.125");
+        return error_status(error);
+    }
+    if (is_float && dropped_remainder && !draft->warning->length)
+        text_printf(draft->warning,
+                    "The float '%.100s' was packed as %" PRId64 ", because / divides integers. "
+                    "For a fraction, write its digits, like 0.125.",
+                    text, *value);
+    return STATUS_OK;
+}
+
 static enum status add_number(const struct draft *draft, const char *text, struct value *value,
                               struct error *error)
 {
@@ -102,7 +122,7 @@ static enum status add_number(const struct draft *draft, const char *text, struc
     const bool is_literal =
         *text && !*end && (!dtype_is_integer(dtype) || literal == rintl(literal));
     int64_t computed = 0;
-    if (!is_literal && expression_evaluate(text, &draft->names, &computed, error))
+    if (!is_literal && compute(draft, text, dtype, &computed, error))
         return error_status(error);
     /* Straight from the digits, so that it is rounded only once. */
     const long double rounded = dtype->mantissa_bits == FLT_MANT_DIG - 1   ? strtof(text, NULL)

@@ -184,6 +184,16 @@ def test_a_packed_launch_computes_what_numpy_does(assay, tmp_path):
     assert np.array_equal(exported, (7 - 3 * x)[:5, 1:7:2].T)
 
 
+@pytest.mark.parametrize(("value", "is_warned_of"), [("1/4", True), ("8/4", False)])
+def test_a_float_that_lost_its_fraction_is_warned_of(assay, tmp_path, value, is_warned_of):
+    (tmp_path / "k.ptx").write_text(PTX)
+    launch = BLUR.replace("f32(1)", f"f32({value})").replace("i32(1)", "i32(7/2)")
+    (tmp_path / "spec").write_text(HEAD + launch)
+    notes = json.loads(assay("pack", "spec", "-o", "capture", "--format=json").stdout)["notes"]
+    assert ["'1/4' was packed as 0" in note for note in notes] == [True] * is_warned_of
+    assay("verify", "capture")
+
+
 MISTAKES = [
     ("", "describes no launch"),
     ("buffer x = zeros(f32, 1)", "spec:1: 'buffer' comes before any module"),
@@ -216,6 +226,7 @@ MISTAKES = [
             ("i32(1)", "i32(2147483648)", "beyond the range of I32"),
             ("i32(1)", "u32(-1)", "beyond the range of U32"),
             ("i32(1)", "i32(1.5)", "whole numbers"),
+            ("f32(1)", "f32(1.0/3)", "write it like 0.125"),
             ("i32(1)", "1", "spec:7: '1' has no type"),
             ("i32(1)", "i32(1", "closing bracket"),
             ("arg x", "arg x + 129", "byte 129 is outside 'x', which has 128"),
