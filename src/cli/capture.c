@@ -129,7 +129,8 @@ static int run(const void *parsed, char *const *words)
     const enum status failure = capture_program(&request, &result, &error);
     free(cupti);
     ARRAY_FREE(ids);
-    return conclude_guest(&result, failure ? &error : NULL, settings->format, settings->quiet);
+    return conclude_guest(words[0], &result, failure ? &error : NULL, settings->format,
+                          settings->quiet);
 }
 
 const struct command capture_command = {

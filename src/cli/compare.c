@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "cli/measuring.h"
+#include "cli/start_hint.h"
 #include "cli/tolerance.h"
 #include "jobs/compare.h"
 #include "tensor/mapping.h"
@@ -189,6 +190,8 @@ static int compare(const void *parsed, char *const *commands)
         status = print_record(stdout, &result.record, settings->format, false, status);
     if (failure)
         status = print_error(&error);
+    for (char *const *command = commands; result.began && status && *command; command++)
+        hint_about_command(*command);
     print_refusal(&result.record);
     record_close(&result.record);
     return result.interruption ? 128 + result.interruption : status;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "cli/start_hint.h"
 #include "record/figures.h"
 #include "report/formats/text.h"
 #include "summary/gate.h"
@@ -146,8 +147,8 @@ static void print_rank_line(const struct record *record, const json_t *place)
     print_text(stderr, &line, 0);
 }
 
-int conclude_guest(struct guest_result *result, const struct error *failure, enum format format,
-                   bool quiet)
+int conclude_guest(const char *program, struct guest_result *result, const struct error *failure,
+                   enum format format, bool quiet)
 {
     const json_t *place = figure_find(result->record.document, "provenance.rank");
     const bool is_one_of_many =
@@ -156,6 +157,8 @@ int conclude_guest(struct guest_result *result, const struct error *failure, enu
         print_rank_line(&result->record, place);
     else if (result->ran && !quiet)
         print_record(stderr, &result->record, format, false, 0);
+    if (result->exit_status && format == FORMAT_TEXT)
+        hint_about_program(program);
     print_refusal(&result->record);
     const int status = failure ? print_error(failure) : exit_status_of(&result->record);
     record_close(&result->record);

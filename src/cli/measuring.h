@@ -21,11 +21,12 @@
     {"quiet", 'q', OPTION_FLAG, offsetof(settings, quiet), NULL,                                   \
      "Write the record, but show no report."}
 
-/* A row for settings that have `requirements`. `examples` suit the command. */
+/* A row for settings that have `hip_root`. */
 #define HIP_ROOT_OPTION(settings)                                                                  \
     {"hip-root", 0, OPTION_TEXT, offsetof(settings, hip_root), "DIR",                              \
      "Take HIP from this folder. The default is ROCM_PATH, the system's, or /opt/rocm."}
 
+/* A row for settings that have `requirements`. `examples` suit the command. */
 #define REQUIRE_OPTION(settings, examples)                                                         \
     {"require", 0, OPTION_LIST, offsetof(settings, requirements), "CONDITION",                     \
      "Exit with 1 unless this holds, and with 3 if that can't be told: " examples ". Repeatable."}
@@ -88,7 +89,7 @@ enum status check_watch_options(const struct watch_options *watch, struct error 
 char *pin_cupti(struct watch_options *watch);
 
 /* Shows the record and any failure, closes the record, and gives the exit status. */
-int conclude_guest(struct guest_result *result, const struct error *failure, enum format format,
-                   bool quiet);
+int conclude_guest(const char *program, struct guest_result *result, const struct error *failure,
+                   enum format format, bool quiet);
 
 #endif

@@ -151,7 +151,8 @@ static int run(const void *parsed, char *const *words)
         fputc('\n', stderr);
     free(cupti);
     text_free(&metrics);
-    return conclude_guest(&result, failure ? &error : NULL, settings->format, settings->quiet);
+    return conclude_guest(words[0], &result, failure ? &error : NULL, settings->format,
+                          settings->quiet);
 }
 
 const struct command run_command = {

@@ -116,6 +116,21 @@ def test_a_program_that_cannot_start_gets_a_shells_status(audit, tmp_path, comma
     assert "didn't start" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("words", "status", "cause"),
+    [
+        (["run", "./windows"], 127, "./windows has Windows line ends"),
+        (["capture", "-k", ".", "./windows"], 127, "./windows has Windows line ends"),
+        (["compare", "true", "A=1 ./windows 2"], 2, "./windows has Windows line ends"),
+        (["run", "sleep 1"], 127, "'sleep 1' was taken as one program's name"),
+    ],
+)
+def test_a_hidden_cause_of_not_starting_is_named(assay, tmp_path, words, status, cause):
+    (tmp_path / "windows").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    (tmp_path / "windows").chmod(0o755)
+    assert cause in assay(*words, status=status).stderr
+
+
 def test_the_standard_streams_are_the_programs(audit):
     text = "a line of input\n" * 50000
     result = audit(["sh", "-c", "cat; echo complaint >&2"], "--quiet", input=text)
