@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 
 static double magnitude(double number)
@@ -82,24 +83,31 @@ struct quantity format_percent(double percent)
     return quantity;
 }
 
-bool parse_duration(const char *text, int64_t *ns)
+int64_t time_unit_ns(const char *suffix)
 {
     static const struct {
         const char *suffix;
-        double ns;
-    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
+        int64_t ns;
+    } units[] = {{"ns", 1},           {"us", 1000},         {"µs", 1000},
+                 {"ms", MILLISECOND}, {"", SECOND},         {"s", SECOND},
+                 {"m", 60 * SECOND},  {"min", 60 * SECOND}, {"h", 3600 * SECOND}};
+    for (size_t i = 0; i < LENGTH(units); i++) {
+        if (strcmp(suffix, units[i].suffix) == 0)
+            return units[i].ns;
+    }
+    return 0;
+}
+
+bool parse_duration(const char *text, int64_t *ns)
+{
     const double year_ns = 366 * 86400e9;
     char *suffix;
     const double value = strtod(text, &suffix);
-    suffix += strspn(suffix, " ");
-    for (size_t i = 0; i < LENGTH(units); i++) {
-        const double total = value * units[i].ns;
-        if (strcmp(suffix, units[i].suffix) == 0 && total >= 1 && total < year_ns) {
-            *ns = (int64_t)total;
-            return true;
-        }
-    }
-    return false;
+    const double total = value * (double)time_unit_ns(suffix + strspn(suffix, " "));
+    if (!(total >= 1 && total < year_ns))
+        return false;
+    *ns = (int64_t)total;
+    return true;
 }
 
 bool parse_size(const char *text, uint64_t *bytes)

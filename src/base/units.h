@@ -18,6 +18,9 @@ struct quantity format_percent(double percent); /* 97% or 0.4%; never 0% unless 
 /* 2.00 GB/s. Unlike sizes, rates are decimal, as links and disks are rated. */
 struct quantity format_byte_rate(double bytes_per_second);
 
+/* Of "ns", "us", "µs", "ms", "s" or none, "m" or "min", and "h". Anything else gives 0. */
+int64_t time_unit_ns(const char *suffix);
+
 /* Reads "90", "1.5s", "200ms", "2m" or "1h". False unless it is a positive time under a year. */
 bool parse_duration(const char *text, int64_t *ns);
 

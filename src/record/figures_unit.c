@@ -26,16 +26,15 @@ static const struct {
     {"ranks", "", "10"},
 };
 
-/* Sizes are left to parse_size, so that they read as in every other option. */
+/* Sizes and times are left to base/units.h, so that they read as in every other option. */
 static const struct {
     const char *unit, *suffix;
     long double scale;
 } multiples[] = {
-    {"s", "ns", 1e-9L},   {"s", "us", 1e-6L},  {"s", "µs", 1e-6L}, {"s", "ms", 1e-3L},
-    {"s", "m", 60},       {"s", "min", 60},    {"s", "h", 3600},   {"J", "uJ", 1e-6L},
-    {"J", "µJ", 1e-6L},   {"J", "mJ", 1e-3L},  {"J", "kJ", 1e3L},  {"J", "MJ", 1e6L},
-    {"J", "Wh", 3600},    {"J", "kWh", 36e5L}, {"W", "mW", 1e-3L}, {"W", "kW", 1e3L},
-    {"MHz", "GHz", 1e3L}, {"Cel", "C", 1},     {"Cel", "°C", 1},   {"1/s", "/s", 1},
+    {"J", "uJ", 1e-6L}, {"J", "µJ", 1e-6L},   {"J", "mJ", 1e-3L},  {"J", "kJ", 1e3L},
+    {"J", "MJ", 1e6L},  {"J", "Wh", 3600},    {"J", "kWh", 36e5L}, {"W", "mW", 1e-3L},
+    {"W", "kW", 1e3L},  {"MHz", "GHz", 1e3L}, {"Cel", "C", 1},     {"Cel", "°C", 1},
+    {"1/s", "/s", 1},
 };
 
 const char *figure_unit(const char *key, const char *inherited)
@@ -60,6 +59,8 @@ long double figure_unit_scale(const char *unit, const char *suffix)
 {
     if (!*suffix || strcmp(suffix, unit) == 0)
         return 1;
+    if (strcmp(unit, "s") == 0)
+        return time_unit_ns(suffix) / 1e9L;
     if (strcmp(unit, "bytes") == 0)
         return size_scale(suffix, strlen(suffix));
     if (strcmp(unit, "bytes/s") == 0)

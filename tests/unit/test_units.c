@@ -72,7 +72,8 @@ TEST(durations_are_read_in_every_unit)
         const char *text;
         int64_t ns;
     } good[] = {{"90", 90 * SECOND},  {"1.5s", 1500 * MILLISECOND}, {"200ms", 200 * MILLISECOND},
-                {"2m", 120 * SECOND}, {"2 min", 120 * SECOND},      {"1h", 3600 * SECOND}};
+                {"2m", 120 * SECOND}, {"2 min", 120 * SECOND},      {"1h", 3600 * SECOND},
+                {"500us", 500000}};
     for (size_t i = 0; i < LENGTH(good); i++) {
         int64_t ns = 0;
         assert_true(parse_duration(good[i].text, &ns));
