@@ -11,6 +11,7 @@
 #include "codec/printed_json.h"
 #include "codec/quick_json.h"
 #include "harness.h"
+#include "loader/tuning.h"
 #include "module/shape.h"
 #include "record/figures_search.h"
 #include "record/launcher.h"
@@ -68,6 +69,15 @@ static void read_expression(const char *word)
     ARRAY_FREE(names.definitions);
 }
 
+static void read_tuning(const char *word)
+{
+    struct tuning tuning = usual_tuning;
+    struct error error;
+    if (WORKS(tuning_apply(&tuning, word, &error), &error))
+        EXPECT(tuning.threads <= LOAD_MOST_THREADS && tuning.streams <= LOAD_MOST_STREAMS &&
+               tuning.slot_bytes <= LOAD_MOST_STAGING_BYTES);
+}
+
 static void read_command(const char *word)
 {
     struct command_line line;
@@ -116,6 +126,7 @@ bool fuzz_options(const struct input *input)
     for (char **word = words; *word; word++) {
         read_quantity(*word);
         read_expression(*word);
+        read_tuning(*word);
         read_command(*word);
         read_condition(*word, has_record ? &record : NULL);
     }

@@ -83,6 +83,7 @@ WORDS = [
     "--timeout=1.5s\n-o\nx\n--label\na=b\n-q\n--\ntrue",
     '--atol\n1e-6\n--ulp=3\n--threshold=2%\n--format\njson\nA=1 ./a \'b c\' "d\\"" \\e\nb | c $D',
     "512MiB\n1.5G\n40GB\n200ms\n2m\nceil(N, 256) * -(0x40 % 7), min(least, 2) / -1",
+    "threads=8,slot=512K,depth=2\nmethod=2,streams=1,pin=0,spin=0",
     CONDITIONS,
     "phases[0].name=='a b'\nkernels[k<1>].count>=1e3\ndevices[0].power_watts.max>1.5 kW",
     "SLURM_PROCID=1\nSLURM_NTASKS=2\nSLURM_JOB_ID=3\nSLURM_STEP_ID=0\nRANK=0\nWORLD_SIZE=4",
