@@ -149,6 +149,14 @@ char *find_executable(const char *name, const char *search_path)
     }
 }
 
+void occupy_closed_streams(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+            return;
+    }
+}
+
 void close_fd(int *fd)
 {
     if (*fd >= 0)

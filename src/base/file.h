@@ -38,6 +38,10 @@ char *path_beside(const char *file, const char *name, size_t length);
 /* The file that execvp would run with this PATH, which the caller frees; NULL if there is none. */
 char *find_executable(const char *name, const char *search_path);
 
+/* Keeps other files from taking a closed standard stream's number. Programs still find it closed.
+ */
+void occupy_closed_streams(void);
+
 /* Closes `*fd` if it is open, and marks it closed. */
 void close_fd(int *fd);
 

@@ -1,21 +1,11 @@
 /* The `assay` command: finds the verb and hands over to it. */
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/file.h"
 #include "base/macros.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-
-/* Or a record's file would take the number, and get the report. Programs still find it closed. */
-static void occupy_closed_streams(void)
-{
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
-            return;
-    }
-}
 
 static void do_nothing(UNUSED int number)
 {

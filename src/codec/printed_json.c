@@ -83,17 +83,27 @@ static const char *next_line(const char *next, const char *end)
     return next + (next < end);
 }
 
+/* Processes that share their output may print two objects before either's end of line. */
+static const char *next_start(const char *after, const char *end)
+{
+    while (after < end && (*after == ' ' || *after == '\t'))
+        after++;
+    return after < end && *after == '{' ? after : next_line(after, end);
+}
+
 json_t *printed_json(const char *output, size_t size)
 {
-    const char *end = output + size, *line = output;
+    const char *end = output + size, *line = output, *line_end = output;
     if (size >= 3 && memcmp(output, "\xef\xbb\xbf", 3) == 0)
         line += 3;
     json_t *merged = NULL;
     struct text strict = {0};
-    for (int unclosed = 0; line < end; line = next_line(line, end)) {
-        if (*line != '{')
+    for (int unclosed = 0; line < end;) {
+        line_end = line < line_end ? line_end : next_line(line, end);
+        if (*line != '{') {
+            line = line_end;
             continue;
-        const char *line_end = next_line(line, end);
+        }
         const char *after = copy_object(line, unclosed < MOST_UNCLOSED ? end : line_end, &strict);
         json_t *object = after ? json_loadb(text_string(&strict), strict.length, 0, NULL) : NULL;
         if (!object)
@@ -104,7 +114,7 @@ json_t *printed_json(const char *output, size_t size)
             merged = json_incref(object);
         json_decref(object);
         unclosed += !after;
-        line = after ? after : line;
+        line = after ? next_start(after, end) : line_end;
     }
     text_free(&strict);
     return merged;

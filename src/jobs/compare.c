@@ -131,9 +131,11 @@ static enum status run_turn(struct job *job, size_t condition, struct paired_tur
 {
     const struct plan *plan = &job->plan;
     struct error later;
-    for (size_t i = 0; plan->check_files[i]; i++)
-        output_file_set_aside(&job->files[i]);
-    enum status status = run_arm(job, condition, turn, error);
+    enum status status = STATUS_OK;
+    for (size_t i = 0; !status && plan->check_files[i]; i++)
+        status = output_file_set_aside(&job->files[i], error);
+    if (!status)
+        status = run_arm(job, condition, turn, error);
     for (size_t i = 0; plan->check_files[i]; i++) {
         if (!status && !must_stop(job) && !job->log.failed)
             status = output_file_after_run(&job->files[i], (uint32_t)job->log.trials.count - 1,
@@ -232,6 +234,12 @@ static enum status read_request(struct job *job, struct error *error)
             return error_status(error);
         /* A shell takes a millisecond to start, so it is all the arms or none. */
         job->plan.through_shell |= job->arms[arm].line.needs_shell;
+    }
+    for (size_t i = 0; job->plan.check_files[i]; i++) {
+        struct stat found;
+        if (stat(job->plan.check_files[i], &found) == 0 && S_ISDIR(found.st_mode))
+            return FAIL(error, STATUS_BAD_INPUT, "give --check-file once for each file in it",
+                        "%s is a directory", job->plan.check_files[i]);
     }
     struct file_span *cached = &job->cached;
     cached->path = request->cache_file;

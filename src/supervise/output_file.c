@@ -12,16 +12,65 @@
 #include "base/macros.h"
 #include "tensor/files.h"
 
-void output_file_set_aside(struct output_file *file)
+/* With its permissions and times. A failure leaves no part of the copy behind. */
+static enum status copy_file(const char *from, const char *to, struct error *error)
 {
-    file->real_path = is_regular_file(file->path) ? realpath(file->path, NULL) : NULL;
-    file->aside =
-        file->real_path ? string_printf("%s.assay-aside-%d", file->real_path, getpid()) : NULL;
-    if (file->aside &&
-        (access(file->aside, F_OK) == 0 || rename(file->real_path, file->aside) != 0)) {
-        free(file->aside);
-        file->aside = NULL;
+    int in, out;
+    struct stat original;
+    if (!to)
+        return FAIL_NO_MEMORY(error);
+    if (file_open_regular(AT_FDCWD, from, 0, &in, error))
+        return error_status(error);
+    ssize_t sent = out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    while (sent >= 0 && (sent = TEMP_FAILURE_RETRY(sendfile(out, in, NULL, 1024 * MIB))) > 0)
+        continue;
+    const enum status status =
+        sent < 0 ? FAIL_ERRNO(error, "can't copy %s to %s", from, to) : STATUS_OK;
+    if (status && out >= 0) {
+        unlink(to);
+    } else if (!status && fstat(in, &original) == 0) {
+        fchmod(out, (original.st_mode & ACCESSPERMS) | S_IRUSR);
+        futimens(out, (struct timespec[]){original.st_atim, original.st_mtim});
     }
+    close_fd(&in);
+    close_fd(&out);
+    return status;
+}
+
+static enum status move_file(const char *from, const char *to, struct error *error)
+{
+    if (to && rename(from, to) == 0)
+        return STATUS_OK;
+    if (copy_file(from, to, error))
+        return error_status(error);
+    unlink(from); /* if it stays, its times will show whether a run wrote it */
+    return STATUS_OK;
+}
+
+static void forget_aside(struct output_file *file)
+{
+    free(file->aside);
+    free(file->real_path);
+    file->aside = file->real_path = NULL;
+}
+
+enum status output_file_set_aside(struct output_file *file, struct error *error)
+{
+    /* An earlier run's file is dropped. What a link leads to may be older than the comparison. */
+    struct stat found;
+    if (file->has_run && lstat(file->path, &found) == 0 && S_ISREG(found.st_mode)) {
+        unlink(file->path);
+        return STATUS_OK;
+    }
+    if (!is_regular_file(file->path) || !(file->real_path = realpath(file->path, NULL)))
+        return STATUS_OK;
+    file->aside = file->has_run ? string_printf("%s/.aside-%zu", file->record->path, file->number)
+                                : string_printf("%s/" RECORD_REFERENCE_PREFIX "%zu-displaced",
+                                                file->record->path, file->number);
+    const enum status status = move_file(file->real_path, file->aside, error);
+    if (status)
+        forget_aside(file);
+    return status;
 }
 
 void output_file_before_run(struct output_file *file)
@@ -48,21 +97,14 @@ static bool was_written(const struct output_file *file)
             timespec_ns(now.st_mtim) != timespec_ns(file->before.st_mtim));
 }
 
-static enum status copy_file(const char *from, const char *to, struct error *error)
+/* The run or its --prepare may have removed the file's folder. */
+static enum status put_back(const struct output_file *file, struct error *error)
 {
-    int in, out;
-    if (!to)
-        return FAIL_NO_MEMORY(error);
-    if (file_open_regular(AT_FDCWD, from, 0, &in, error))
-        return error_status(error);
-    ssize_t sent = out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    while (sent >= 0 && (sent = TEMP_FAILURE_RETRY(sendfile(out, in, NULL, 1024 * MIB))) > 0)
-        continue;
-    const enum status status =
-        sent < 0 ? FAIL_ERRNO(error, "can't copy %s into the record", from) : STATUS_OK;
-    close_fd(&in);
-    close_fd(&out);
-    return status;
+    char *folder = path_beside(file->real_path, "", 0);
+    if (folder)
+        make_directories(folder);
+    free(folder);
+    return move_file(file->aside, file->real_path, error);
 }
 
 enum status output_file_settle(struct output_file *file, struct error *error)
@@ -70,21 +112,13 @@ enum status output_file_settle(struct output_file *file, struct error *error)
     enum status status = STATUS_OK;
     struct stat unused;
     if (file->aside && lstat(file->real_path, &unused) != 0) {
-        if (rename(file->aside, file->real_path) != 0)
-            status = FAIL_ERRNO(error, "can't put %s back as %s", file->aside, file->path);
+        status = put_back(file, error);
     } else {
-        char *kept = string_printf("%s/" RECORD_REFERENCE_PREFIX "%zu-displaced",
-                                   file->record->path, file->number);
-        if (file->aside && !file->has_run && (!kept || rename(file->aside, kept) != 0))
-            status = copy_file(file->aside, kept, error);
-        if (file->aside && status == STATUS_OK)
+        if (file->aside && file->has_run)
             unlink(file->aside);
         file->has_run = true;
-        free(kept);
     }
-    free(file->aside);
-    free(file->real_path);
-    file->aside = file->real_path = NULL;
+    forget_aside(file);
     return status;
 }
 
@@ -124,12 +158,15 @@ static void judge(const struct output_file *file, const char *path, uint32_t run
     struct text how = {0};
     struct error error;
     json_t *result = NULL;
-    if (!tensor_file_is_recognised(file->reference))
+    if (!tensor_file_is_recognised(file->reference)) {
         compare_bytes(file->reference, path, &how);
-    else if (tensor_files_compare(file->reference, path, file->tolerance, &result, &error))
+        if (how.length && !tolerance_is_exact(file->tolerance))
+            text_add(&how, " (it is no tensor file, so the tolerance doesn't apply)");
+    } else if (tensor_files_compare(file->reference, path, file->tolerance, &result, &error)) {
         text_add(&how, error.cause);
-    else if (!json_is_true(json_object_get(result, "passed")))
+    } else if (!json_is_true(json_object_get(result, "passed"))) {
         text_printf(&how, "%s ", json_get_text(result, "summary"));
+    }
     report(file, run, how.length || how.failed ? FILE_DIFFERS : FILE_AGREES, text_string(&how),
            sink);
     json_decref(result);

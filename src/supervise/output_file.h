@@ -21,23 +21,23 @@ struct output_file {
     size_t number; /* among the comparison's files */
     const struct tolerance *tolerance;
     const struct record *record;
-    char *real_path, *aside; /* while an earlier file is out of the way */
+    char *real_path, *aside; /* while an earlier file is in the record */
     bool has_run;
     struct stat before;
     char *reference;                /* the copy in the record */
     ARRAY(struct early_copy) early; /* of candidates that ran before the baseline did */
 };
 
-/* Moves an earlier file out of the way, so that a run can't pass on what it left there. */
-void output_file_set_aside(struct output_file *file);
+/*
+ * Takes an earlier file away, so that a run can't pass on what it left there. One from before the
+ * comparison goes into the record, where no run sees it and a cleaning of its folder spares it.
+ */
+enum status output_file_set_aside(struct output_file *file, struct error *error);
 
 /* --prepare may have made the file since. Its times will show whether the run wrote it. */
 void output_file_before_run(struct output_file *file);
 
-/*
- * Puts the earlier file back unless there is a new one. If there is, an earlier run's file is
- * dropped, and one from before the comparison is kept in the record.
- */
+/* Puts back what was set aside, unless there is a new file. */
 enum status output_file_settle(struct output_file *file, struct error *error);
 
 /* Sends an EVENT_FILE_CHECK for each run that can now be judged. */

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/macros.h"
 #include "base/socket.h"
 #include "supervise/starter_protocol.h"
@@ -88,6 +89,7 @@ int main(int count, char **words)
 {
     if (count != 2)
         return EXIT_FAILURE;
+    occupy_closed_streams();
     sigset_t all, inherited;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &inherited);

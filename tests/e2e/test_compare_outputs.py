@@ -1,5 +1,11 @@
 """assay compare: every run's outputs are held to the baseline's first."""
 
+import os
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -158,6 +164,83 @@ def test_the_users_own_file_is_never_lost(compare, script, tmp_path):
     result = compare("--pairs 2 --check-file out", appends, appends)
     assert (result.path / "reference-0-displaced").read_text() == "precious"
     assert [path.name for path in tmp_path.glob("out*")] == ["out"]
+
+
+@pytest.fixture(params=["beside the record", "on another filesystem"])
+def users_file(request, tmp_path):
+    """A private file in a folder of its own."""
+    home = tmp_path if "beside" in request.param else Path("/dev/shm")
+    if home != tmp_path and (not home.is_dir() or home.stat().st_dev == tmp_path.stat().st_dev):
+        pytest.skip("needs /dev/shm as a filesystem of its own")
+    with tempfile.TemporaryDirectory(dir=home) as parent:
+        file = Path(parent, "results", "out")
+        file.parent.mkdir()
+        file.write_text("precious")
+        file.chmod(0o640)
+        os.utime(file, (1e9, 1e9))
+        yield file
+
+
+def test_the_users_file_outlives_a_cleaning_of_its_folder(compare, script, users_file):
+    options = f"--pairs 2 --check-file {users_file} --prepare 'rm -rf {users_file.parent}'"
+    compare(options, "false", "false", status=1)
+    found = users_file.stat()
+    assert (users_file.read_text(), found.st_mode & 0o777, found.st_mtime) == (
+        "precious",
+        0o640,
+        1e9,
+    )
+
+    writes = script(f"mkdir -p {users_file.parent}; echo 42 >{users_file}")
+    result = compare(options, writes, writes)
+    assert (result.path / "reference-0-displaced").read_text() == "precious"
+    assert compare(options, writes, "true", status=1).outputs == ["right", "wrong"]
+
+
+def test_no_run_sees_the_file_that_was_taken_away(compare, script, users_file):
+    lists = script(f"echo 42 >{users_file}; ls -A {users_file.parent}")
+    result = compare(f"--pairs 2 --check-stdout --check-file {users_file}", lists, lists)
+    assert result.outputs == ["right", "right"]
+
+
+def test_a_link_is_written_through_and_stays(compare, script, users_file, tmp_path):
+    (tmp_path / "link").symlink_to(users_file)
+    appends = script("echo more >>link")
+    result = compare("--pairs 2 --check-file link", appends, appends)
+    assert (result.path / "reference-0-displaced").read_text() == "precious"
+    assert ((tmp_path / "link").readlink(), users_file.read_text()) == (users_file, "more\n")
+    assert not list(result.path.glob(".*"))
+
+
+def test_a_killed_comparison_has_the_users_file_in_its_record(build, script, users_file, tmp_path):
+    kills = script("kill -KILL $PPID")
+    options = ["--check-file", users_file, "-o", tmp_path / "killed"]
+    ran = subprocess.run(
+        [build / "bin" / "assay", "compare", *options, kills, kills], cwd=tmp_path, check=False
+    )
+    assert ran.returncode == -signal.SIGKILL
+    assert (tmp_path / "killed" / "reference-0-displaced").read_text() == "precious"
+
+
+def test_the_runs_have_their_streams_when_assays_own_are_closed(build, tmp_path):
+    line = '"$0" compare --pairs 2 --check-stdout "echo a" "echo a" <&- >&- 2>&-'
+    subprocess.run(["sh", "-c", line, build / "bin" / "assay"], cwd=tmp_path, check=True)
+
+
+def test_a_directory_is_no_file_to_check(assay):
+    assert ". is a directory" in assay("compare", "--check-file=.", "true", "true", status=2).stderr
+
+
+def test_a_tolerance_is_said_not_to_apply_to_other_files(compare, script):
+    commands = [script(f"echo {value} >out.csv") for value in ("1.0", "1.001")]
+    result = compare("--pairs 1 --check-file out.csv --rtol 0.1", *commands, status=1)
+    assert "tolerance doesn't apply" in result.record["arms"][1]["difference"]
+
+
+def test_a_second_object_on_a_line_is_the_later_one(compare, script):
+    commands = [script(f"""echo '{{"x": 5}}{{"x": 6}} {{"x": {x}}}'""") for x in (7, 7, 8)]
+    result = compare("--pairs 1 --check-key x", *commands, status=1)
+    assert result.outputs == ["right", "right", "wrong"]
 
 
 def test_what_prepare_leaves_running_is_no_runs_output(compare):
