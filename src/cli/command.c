@@ -192,8 +192,10 @@ static enum status parse(const struct command *command, char **words, void *sett
     char usage[128];
     snprintf(usage, sizeof usage, "usage: assay %s [OPTION...] %s", command->name,
              command->operands);
-    return FAIL(error, STATUS_BAD_INPUT, usage, "too %s arguments",
-                operands->count < command->fewest_operands ? "few" : "many");
+    if (operands->count < command->fewest_operands)
+        return FAIL(error, STATUS_BAD_INPUT, usage, "too few arguments");
+    return FAIL(error, STATUS_BAD_INPUT, usage, "too many arguments: %zu, and the most is %zu",
+                operands->count, command->most_operands);
 }
 
 int command_execute(const struct command *command, char **words)

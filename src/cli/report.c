@@ -40,19 +40,21 @@ typedef ARRAY(struct record) record_list;
 
 static const char *format_by_ending(const char *file)
 {
-    static const char *const others[][2] = {
-        {".md", "markdown"}, {".pftrace", "perfetto"}, {".perfetto-trace", "perfetto"}};
+    static const char *const formats[][2] = {
+        {".json", "json"},        {".csv", "csv"},           {".html", "html"},
+        {".htm", "html"},         {".md", "markdown"},       {".markdown", "markdown"},
+        {".pftrace", "perfetto"}, {".perfetto", "perfetto"}, {".perfetto-trace", "perfetto"}};
     const char *ending = file ? strrchr(base_name(file), '.') : NULL;
-    for (size_t i = 0; ending && i < LENGTH(others); i++) {
-        if (strcasecmp(ending, others[i][0]) == 0)
-            return others[i][1];
+    for (size_t i = 0; ending && i < LENGTH(formats); i++) {
+        if (strcasecmp(ending, formats[i][0]) == 0)
+            return formats[i][1];
     }
-    return ending ? ending + 1 : "text";
+    return "text";
 }
 
 static enum status choose_format(const struct settings *settings, int *format, struct error *error)
 {
-    *format = MAX(find_choice(REPORT_FORMAT_NAMES, format_by_ending(settings->file)), FORMAT_TEXT);
+    *format = find_choice(REPORT_FORMAT_NAMES, format_by_ending(settings->file));
     return read_choice("format", REPORT_FORMAT_NAMES, settings->format, format, error);
 }
 

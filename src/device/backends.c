@@ -9,8 +9,8 @@
 /* Above any address that a device gives out, and low enough that no sum overflows. */
 #define ADDRESS_LIMIT ((uint64_t)1 << 62)
 
-static const char same_parameters[] =
-    "give the kernel the parameters of the captured one, in the same order";
+static const char same_parameters[] = "give the kernel the launch's parameters, in order; if the "
+                                      "launch was packed, check its arg lines";
 
 enum status ranges_widen(const range_list *ranges, uint64_t unit, uint64_t margin,
                          range_list *widened, struct error *error)

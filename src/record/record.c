@@ -210,14 +210,16 @@ static enum status read_document(struct record *record, struct error *error)
     if (file_open_regular(record->directory_fd, RECORD_DOCUMENT, O_NOFOLLOW, &fd, error))
         return error_status(error);
     struct text contents = {0};
+    char name[sizeof error->cause / 2];
+    snprintf(name, sizeof name, "%s/" RECORD_DOCUMENT, record->path);
     enum status status;
     if (read_all(fd, &contents, RECORD_LARGEST_DOCUMENT_BYTES))
-        status = json_parse(&contents, RECORD_DOCUMENT, &record->document, error);
+        status = json_parse(&contents, name, &record->document, error);
     else if (errno == EFBIG)
         status = FAIL(error, STATUS_BAD_INPUT, "restore it from a good copy",
-                      "%s/" RECORD_DOCUMENT " is over the limit of 256 MiB", record->path);
+                      "%s is over the limit of 256 MiB", name);
     else
-        status = FAIL_ERRNO(error, "can't read %s/" RECORD_DOCUMENT, record->path);
+        status = FAIL_ERRNO(error, "can't read %s", name);
     text_free(&contents);
     close(fd);
     return status;

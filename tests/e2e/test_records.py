@@ -144,6 +144,18 @@ def test_another_versions_formula_is_not_taken_for_tampering(assay, record):
     assert (answer["problems"], len(answer["revised"])) == ([], 1)
 
 
+def test_of_several_records_the_damaged_one_is_named(assay, record, originals):
+    (record / "record.json").write_text("{")
+    refusal = assay("report", originals[0], record, status=2).stderr
+    assert "a copy/record.json isn't valid JSON" in refusal
+
+
+@pytest.mark.parametrize(("name", "start"), [("R.HTML", "<!doctype"), ("r.Json", "{")])
+def test_an_ending_chooses_the_format_in_any_case(assay, record, tmp_path, name, start):
+    assay("report", "-o", name, record)
+    assert (tmp_path / name).read_text().lower().startswith(start)
+
+
 def test_a_newer_format_or_kind_asks_for_an_update(assay, record):
     original = read_record(record)
     for change in [{"schema_version": original["schema_version"] + 1}, {"kind": "future"}]:

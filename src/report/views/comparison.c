@@ -312,8 +312,9 @@ void view_comparison(const json_t *document, bool in_full, struct view *view)
 {
     const json_t *arms = json_object_get(document, "arms"), *arm;
     size_t index;
-    text_printf(&view->title, "%zu commands, %s runs", json_array_size(arms),
-                format_number((double)json_array_size(json_object_get(document, "runs"))).text);
+    const size_t runs = json_array_size(json_object_get(document, "runs"));
+    text_printf(&view->title, "%zu commands, %s run%s", json_array_size(arms),
+                format_number((double)runs).text, runs == 1 ? "" : "s");
     view_block(view, BLOCK_FACTS, "%s", "");
     json_array_foreach(arms, index, arm)
         view_fact(view, index ? words(arm, "name") : "A (baseline)", "%s", words(arm, "command"));

@@ -152,7 +152,8 @@ static void view_details(const json_t *launch, struct view *view)
     size_t index;
     json_array_foreach(json_object_get(arm, "views"), index, output) {
         struct text list = {0};
-        mention(&list, "", output, "differing_count", format_number, " elements differ");
+        mention(&list, "", output, "differing_count", format_number,
+                number(output, "differing_count") == 1 ? " element differs" : " elements differ");
         mention(&list, "by at most ", output, "max_absolute_error", format_number, "");
         mention(&list, "PSNR ", output, "psnr_db", format_number, " dB");
         view_hash(view, words(output, "name"), output, "sha256");
