@@ -30,7 +30,18 @@ LAYERS = [
     "event",
     "base",
 ]
-JOBS = {"audit", "compare", "capture", "pack", "replay", "load", "task", "snapshot"}
+JOBS = {
+    "audit",
+    "compare",
+    "capture",
+    "pack",
+    "replay",
+    "load",
+    "task",
+    "snapshot",
+    "doctor",
+    "inspect",
+}
 SOURCE_SUFFIXES = {".c", ".h", ".cu", ".cuh", ".def", ".inc"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
