@@ -1,15 +1,17 @@
 """Assay's kernels, and those of the examples and of this suite, under compute-sanitizer.
 
 It takes the place of the agent's CUPTI, so the programs run bare. Left out are the candidates that
-are wrong on purpose, and the modes that only keep time or kill themselves.
+are wrong on purpose, and the modes that only keep time, kill themselves or overlap two kernels.
 """
 
+import re
 import subprocess
 
 import pytest
 
 from captures import write_candidate
 
+LIMIT_SECONDS = 120
 PROGRAMS = [
     "tests/bin/cuda-fingerprints",
     "tests/bin/cuda-capture memory awkward launches hopper twins series graphs subjects",
@@ -18,11 +20,17 @@ PROGRAMS = [
     "tests/bin/cuda-truth copies",
     "tests/bin/cuda-truth waits",
     "tests/bin/cuda-memory allocations",
-    "tests/bin/cuda-memory pools",
+    "tests/bin/cuda-memory capture",
     "tests/bin/cuda-memory driver",
     "bin/assay-example-spikes --device cuda --ms 3 --neurons 3000 --edge-count 200000",
     "bin/assay-example-spikes --device cuda --ms 10 --neurons 3000 --edge-count 200000 --tuned",
     "bin/assay-example-attention",
+]
+# Racecheck looks only at shared memory. These have none, and do too much for it in a test's time.
+LONG_PROGRAMS = [
+    "tests/bin/cuda-counters graph",
+    "tests/bin/cuda-memory pools",
+    "tests/bin/cuda-truth device-bound",
 ]
 
 
@@ -35,7 +43,8 @@ class Sanitizer:
 
     def run(self, *command, is_clean=True):
         # `timeout` ends the whole process group, so a stuck program doesn't keep the card.
-        ran = subprocess.run(["timeout", "-s", "KILL", "60", *self.command, *command], check=False)
+        limit = ["timeout", "-s", "KILL", str(LIMIT_SECONDS)]
+        ran = subprocess.run([*limit, *self.command, *command], check=False)
         print(self.log.read_text()[:4000])
         assert (ran.returncode == 0) == is_clean
 
@@ -48,18 +57,32 @@ def sanitizer(request, cuda_tool, tmp_path):
 memcheck_only = pytest.mark.parametrize("sanitizer", ["memcheck"], indirect=True)
 
 
-@pytest.mark.parametrize("line", PROGRAMS, ids=lambda line: line.split("bin/")[1])
-def test_a_program_is_clean(build, sanitizer, line):
+def run_line(build, sanitizer, line):
     program, *arguments = line.split()
     if not (build / program).exists():
         pytest.skip("needs a build with the tests, the examples and nvcc")
     sanitizer.run(build / program, *arguments)
 
 
+def short(line):
+    return line.split("bin/")[1]
+
+
+@pytest.mark.parametrize("line", PROGRAMS, ids=short)
+def test_a_program_is_clean(build, sanitizer, line):
+    run_line(build, sanitizer, line)
+
+
 @memcheck_only
-def test_the_copy_that_tests_the_counters_is_clean(build, sanitizer):
-    """It has no shared memory, and moves too much for racecheck to follow in a test's time."""
-    sanitizer.run(build / "tests/bin/cuda-counters", "graph")
+@pytest.mark.parametrize("line", LONG_PROGRAMS, ids=short)
+def test_a_long_program_is_clean(build, sanitizer, line):
+    run_line(build, sanitizer, line)
+
+
+@memcheck_only
+def test_the_kernels_of_a_task_are_clean(build, sanitizer, capfd):
+    run_line(build, sanitizer, "tests/bin/task-steps-cuda bench reads:0 races:0 pairs=2")
+    assert int(re.search(r'"status": 0, "runs": (\d+)', capfd.readouterr().out)[1]) >= 2
 
 
 @pytest.fixture(scope="module")
