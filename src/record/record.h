@@ -8,7 +8,7 @@
 #define RECORD_SCHEMA_VERSION 1
 
 /* Goes up whenever a formula changes, so that `verify` doesn't take that for tampering. */
-#define RECORD_ANALYSIS_VERSION 2
+#define RECORD_ANALYSIS_VERSION 3
 
 #define RECORD_DOCUMENT "record.json"
 #define RECORD_LARGEST_DOCUMENT_BYTES (256 * MIB)
@@ -20,6 +20,9 @@
 /* How the names of kept outputs begin. Other raw files end in .zst or .log. */
 #define RECORD_REFERENCE_PREFIX "reference-"
 #define RECORD_OUTPUT_PREFIX "output-"
+
+/* After a reference's name, for the user's file that was there before a comparison. */
+#define RECORD_DISPLACED_SUFFIX "-displaced"
 
 /* Only in the figures that a reader derives from an unfinished record: true or false. */
 #define STILL_RUNNING "still_running"

@@ -175,6 +175,13 @@ static enum status add_rank(struct gathering *gathering, const struct seen_rank 
     return status;
 }
 
+/* A launcher may only list the devices. A process's first scope is that outside all phases. */
+static bool has_launches_or_marks(const struct log_process *process)
+{
+    return process->progress.first_work_ns || process->digests.count || process->scopes.count > 1 ||
+           process->scopes.items[0].counters.count;
+}
+
 static void write_notes(const struct gathering *gathering, const struct seen_rank *latest,
                         const struct figures *root)
 {
@@ -182,9 +189,8 @@ static void write_notes(const struct gathering *gathering, const struct seen_ran
     ARRAY_EACH(rank, gathering->ranks)
         earlier |= !is_same_attempt(&rank->first, &latest->first);
     for (uint32_t number = 1; number < gathering->owners.count; number++) {
-        const struct log_process *process = run_log_process(gathering->log, number);
         unowned |= !gathering->owners.items[number] &&
-                   (process->progress.first_work_ns || process->names.count);
+                   has_launches_or_marks(run_log_process(gathering->log, number));
     }
     if (earlier)
         figures_note(root, "Ranks were started more than once. The figures by rank are of those "

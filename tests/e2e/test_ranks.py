@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import statistics
@@ -97,6 +98,17 @@ def test_a_launcher_as_the_program_is_shown_by_rank(audit, truth):
     check_uneven_work(result.record["by_rank"])
     assert "Slowest rank 1" in unwrapped(result.stderr)
     assert not overlong_lines(result.stderr)
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_noted"),
+    [("open", False), ("open launch quick", True), ("begin a end", True), ("count a 1", True)],
+)
+def test_work_outside_the_ranks_is_noted(audit, truth, steps, is_noted):
+    rank = ["env", "PMI_RANK=0", "PMI_SIZE=2", *truth("begin step sleep 50 end")]
+    script = f"{shlex.join(truth(steps))}; {shlex.join(rank)}"
+    notes = audit(["sh", "-c", script]).record["notes"]
+    assert any("wasn't known to be a rank's" in note for note in notes) == is_noted
 
 
 def test_ranks_without_an_agent_are_timed_from_outside(audit, truth):

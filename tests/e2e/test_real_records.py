@@ -36,6 +36,8 @@ def recomputed(assay, record, tmp_path):
 def test_it_opens_whole(assay, check_record, record):
     verdict = json.loads(assay("verify", "--format", "json", record).stdout)
     assert (verdict["result"], verdict["problems"]) == ("verified", [])
+    # The two oldest have no ledger. No other figure has been corrected since its record was made.
+    assert all(record in (PLAIN, GRAPHS) and "memory" in line for line in verdict["revised"])
     check_record(json.loads(assay("report", "--format", "json", record).stdout))
     assert "passed" in assay("report", "--full", record).stdout
 
