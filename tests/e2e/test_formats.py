@@ -75,10 +75,21 @@ def test_markdown_has_the_text_reports_numbers(assay, path):
     assert read_record(path)["status"] in page.text.partition("\n")[0]
 
 
+def test_markdown_keeps_a_phases_counters_under_it(assay, measure):
+    record = measure("begin first count apples 3 end begin second count pears 4 end").path
+    page = read_markdown(assay("report", "--full", "--format=markdown", record).stdout)
+    assert [row[0].strip() for row in page.rows("phase")] == [
+        "first",
+        "(3 apples)",
+        "second",
+        "(4 pears)",
+    ]
+
+
 def test_markdown_tables_keep_their_cells_and_nesting(assay, tmp_path):
     assay("report", "-o", "report.md", SPIKES)
     text = (tmp_path / "report.md").read_text()
-    assert "see `assay report --full`\n" in text
+    assert "see `assay report --full` |" in text
     rows = read_markdown(text).rows("phase")
     assert rows[0] == ["simulate", "1", "236 ms", "24.5 ms", "15,784", "62.3 ms"]
     assert rows[1][:2] == ["\u2002\u2002update", "1,000"]

@@ -137,12 +137,13 @@ static void draw_row(struct text *out, const struct view_row *row, size_t column
         text_add(out, "&ensp;");
     for (size_t i = 0; i < columns; i++) {
         text_add(out, i ? " | " : "");
-        add_words(out, i < row->cells.count ? row->cells.items[i] : "", i ? IN_TABLE : AS_ROW_NAME);
+        add_words(out, i < row->cells.count ? row->cells.items[i] : "",
+                  i || row->cells.count == 1 ? IN_TABLE : AS_ROW_NAME);
     }
     text_add(out, " |\n");
 }
 
-/* A cell can't span columns, so remarks follow the table. */
+/* A cell can't span columns, so a remark stays in the first, under its row. */
 static void draw_table(struct text *out, const struct view_block *block)
 {
     size_t columns = 0;
@@ -154,15 +155,8 @@ static void draw_table(struct text *out, const struct view_block *block)
         text_add(out, i ? "--:|" : "|:--|");
     text_add(out, "\n");
     for (size_t i = 1; i < block->rows.count; i++) {
-        if (block->rows.items[i].cells.count > 1)
+        if (block->rows.items[i].cells.count)
             draw_row(out, &block->rows.items[i], columns);
-    }
-    for (size_t i = 1; i < block->rows.count; i++) {
-        if (block->rows.items[i].cells.count != 1)
-            continue;
-        text_add(out, "\n");
-        add_words(out, block->rows.items[i].cells.items[0], AT_LINE_START);
-        text_add(out, "\n");
     }
 }
 
