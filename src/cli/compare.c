@@ -156,6 +156,15 @@ static void show_progress(const struct plan *plan, const struct compare_progress
             arm_letter(turn->arm), ns_seconds(progress->elapsed_ns));
 }
 
+/* A run that fails is the last. */
+static void hint_about_last_run(const json_t *document, const struct plan *plan)
+{
+    const json_t *runs = json_object_get(document, "runs");
+    const json_t *last = json_array_get(runs, json_array_size(runs) - 1);
+    if (json_integer_value(json_object_get(last, "exit_status")) == STATUS_OF_NOT_FOUND)
+        hint_about_command(plan->commands[*json_get_text(last, "arm") - arm_letter(0)]);
+}
+
 static int compare(const void *parsed, char *const *commands)
 {
     const struct settings *settings = parsed;
@@ -190,8 +199,7 @@ static int compare(const void *parsed, char *const *commands)
         status = print_record(stdout, &result.record, settings->format, false, status);
     if (failure)
         status = print_error(&error);
-    for (char *const *command = commands; result.began && status && *command; command++)
-        hint_about_command(*command);
+    hint_about_last_run(result.record.document, &request.plan);
     print_refusal(&result.record);
     record_close(&result.record);
     return result.interruption ? 128 + result.interruption : status;

@@ -14,6 +14,16 @@ static bool is_script_with_crlf(const char *path)
            start[strcspn(start, "\r\n")] == '\r';
 }
 
+static bool begins_with_a_program(const char *name)
+{
+    char *first = strndup(name, strcspn(name, " "));
+    char *path = first ? find_executable(first, getenv("PATH")) : NULL;
+    const bool is_found = path;
+    free(path);
+    free(first);
+    return is_found;
+}
+
 static void hint(const char *name, bool may_be_a_command)
 {
     struct error cause = {0};
@@ -21,7 +31,7 @@ static void hint(const char *name, bool may_be_a_command)
     if (path && is_script_with_crlf(path))
         error_set(&cause, STATUS_BAD_INPUT, "save it with LF line ends",
                   "%s has Windows line ends, so its #! line ends in a carriage return", name);
-    else if (!path && may_be_a_command && strchr(name, ' '))
+    else if (!path && may_be_a_command && begins_with_a_program(name))
         error_set(&cause, STATUS_BAD_INPUT, "give the program and its arguments without quotes",
                   "'%s' was taken as one program's name", name);
     if (cause.status)

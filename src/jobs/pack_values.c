@@ -93,6 +93,16 @@ static bool encode_number(const struct dtype *dtype, long double number, uint64_
     return !isfinite(number) || isfinite(dtype_value(dtype, *code));
 }
 
+/* Whether a number in it goes on as 1.5 or 1e-3 does. */
+static bool has_fraction(const char *text)
+{
+    for (const char *at = text; *at; at += MAX(name_length(at), 1)) {
+        if (isdigit((unsigned char)*at) && at[1] && strchr(".eE", at[1]))
+            return true;
+    }
+    return false;
+}
+
 /* Expressions are of integers, which is easy to forget inside f32(). */
 static enum status compute(const struct draft *draft, const char *text, const struct dtype *dtype,
                            int64_t *value, struct error *error)
@@ -100,7 +110,7 @@ static enum status compute(const struct draft *draft, const char *text, const st
     const bool is_float = !dtype_is_integer(dtype);
     bool dropped_remainder;
     if (expression_inspect(text, &draft->names, value, &dropped_remainder, error)) {
-        if (is_float && strchr(text, '.'))
+        if (is_float && has_fraction(text))
             snprintf(error->remedy, sizeof error->remedy, "%s",
                      "expressions are of integers: work the fraction out, and write it like 0.125");
         return error_status(error);

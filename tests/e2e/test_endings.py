@@ -131,6 +131,14 @@ def test_a_hidden_cause_of_not_starting_is_named(assay, tmp_path, words, status,
     assert cause in assay(*words, status=status).stderr
 
 
+def test_no_cause_is_made_up(assay, tmp_path):
+    (tmp_path / "mixed").write_bytes(b"#!/usr/bin/env -S sh -c 'exit 3' \r\n")
+    (tmp_path / "mixed").chmod(0o755)
+    assert "line ends" not in assay("run", "./mixed", status=3).stderr
+    assert "line ends" not in assay("compare", "./mixed", "true", status=1).stderr
+    assert "quotes" not in assay("run", "./my folder/absent", status=127).stderr
+
+
 def test_the_standard_streams_are_the_programs(audit):
     text = "a line of input\n" * 50000
     result = audit(["sh", "-c", "cat; echo complaint >&2"], "--quiet", input=text)

@@ -227,6 +227,7 @@ MISTAKES = [
             ("i32(1)", "u32(-1)", "beyond the range of U32"),
             ("i32(1)", "i32(1.5)", "whole numbers"),
             ("f32(1)", "f32(1.0/3)", "write it like 0.125"),
+            ("f32(1)", "f32(1e-3*2)", "work the fraction out"),
             ("i32(1)", "1", "spec:7: '1' has no type"),
             ("i32(1)", "i32(1", "closing bracket"),
             ("arg x", "arg x + 129", "byte 129 is outside 'x', which has 128"),
