@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -106,6 +107,23 @@ bool file_slurp(struct text *text, const char *path_format, ...)
     const bool whole = fd >= 0 && read_to_end(fd, text, 64 * MIB);
     close_fd(&fd);
     return whole;
+}
+
+bool file_copy_from(int fd, const char *to, mode_t mode)
+{
+    off_t offset = 0;
+    const int out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (out < 0)
+        return false;
+    ssize_t sent;
+    while ((sent = TEMP_FAILURE_RETRY(sendfile(out, fd, &offset, 1024 * MIB))) > 0)
+        continue;
+    if (close(out) == 0 && sent == 0)
+        return true;
+    const int failure = errno;
+    unlink(to);
+    errno = failure;
+    return false;
 }
 
 bool is_regular_file(const char *path)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -26,6 +27,9 @@ PRINTF_LIKE(3, 4) bool file_peek(char *buffer, size_t size, const char *path_for
 
 /* Reads a whole file of unknown length, such as /proc/N/maps. False if it can't. */
 PRINTF_LIKE(2, 3) bool file_slurp(struct text *text, const char *path_format, ...);
+
+/* Copies all of an open file to a new one. False with errno set otherwise, and no part is left. */
+bool file_copy_from(int fd, const char *to, mode_t mode);
 
 bool is_regular_file(const char *path);
 

@@ -130,18 +130,13 @@ static enum status run_turn(struct job *job, size_t condition, struct paired_tur
                             struct error *error)
 {
     const struct plan *plan = &job->plan;
-    struct error later;
-    enum status status = STATUS_OK;
-    for (size_t i = 0; !status && plan->check_files[i]; i++)
-        status = output_file_set_aside(&job->files[i], error);
-    if (!status)
-        status = run_arm(job, condition, turn, error);
+    for (size_t i = 0; plan->check_files[i]; i++)
+        output_file_clear(&job->files[i]);
+    enum status status = run_arm(job, condition, turn, error);
     for (size_t i = 0; plan->check_files[i]; i++) {
         if (!status && !must_stop(job) && !job->log.failed)
             status = output_file_after_run(&job->files[i], (uint32_t)job->log.trials.count - 1,
                                            turn.arm == 0, sink_of(job), error);
-        const enum status settling = output_file_settle(&job->files[i], status ? &later : error);
-        status = status ? status : settling;
     }
     if (clock_now_ns() - job->flushed_ns > FLUSH_INTERVAL_NS)
         flush(job);
@@ -216,11 +211,16 @@ static enum status run_all(struct job *job, json_t *provenance, struct error *er
     job->start_ns = job->flushed_ns = clock_now_ns();
     job->result->began = true;
     enum status status = STATUS_OK;
+    for (size_t i = 0; !status && job->plan.check_files[i]; i++)
+        status = output_file_displace(&job->files[i], error);
     for (size_t i = 0; !status && !must_stop(job) && i < job->plan.condition_count; i++)
         status = run_condition(job, i, error);
+    /* Where a user's file has been left matters more than any earlier failure. */
+    for (size_t i = 0; job->plan.check_files[i]; i++) {
+        if (output_file_close(&job->files[i], error))
+            status = error_status(error);
+    }
     end_trials(job, provenance, status ? error : NULL);
-    for (size_t i = 0; job->plan.check_files[i]; i++)
-        output_file_free(&job->files[i]);
     trial_log_free(&job->log);
     return status;
 }

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,65 +11,23 @@
 #include "base/macros.h"
 #include "tensor/files.h"
 
-/* With its permissions and times. A failure leaves no part of the copy behind. */
-static enum status copy_file(const char *from, const char *to, struct error *error)
+enum status output_file_displace(struct output_file *file, struct error *error)
 {
-    int in, out;
-    struct stat original;
-    if (!to)
-        return FAIL_NO_MEMORY(error);
-    if (file_open_regular(AT_FDCWD, from, 0, &in, error))
-        return error_status(error);
-    ssize_t sent = out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    while (sent >= 0 && (sent = TEMP_FAILURE_RETRY(sendfile(out, in, NULL, 1024 * MIB))) > 0)
-        continue;
-    const enum status status =
-        sent < 0 ? FAIL_ERRNO(error, "can't copy %s to %s", from, to) : STATUS_OK;
-    if (status && out >= 0) {
-        unlink(to);
-    } else if (!status && fstat(in, &original) == 0) {
-        fchmod(out, (original.st_mode & ACCESSPERMS) | S_IRUSR);
-        futimens(out, (struct timespec[]){original.st_atim, original.st_mtim});
-    }
-    close_fd(&in);
-    close_fd(&out);
+    char *kept = string_printf("%s/" RECORD_REFERENCE_PREFIX "%zu" RECORD_DISPLACED_SUFFIX,
+                               file->record->path, file->number);
+    const enum status status = displace(file->path, kept, &file->earlier, error);
+    free(kept);
     return status;
 }
 
-static enum status move_file(const char *from, const char *to, struct error *error)
+void output_file_clear(struct output_file *file)
 {
-    if (to && rename(from, to) == 0)
-        return STATUS_OK;
-    if (copy_file(from, to, error))
-        return error_status(error);
-    unlink(from); /* if it stays, its times will show whether a run wrote it */
-    return STATUS_OK;
-}
-
-static void forget_aside(struct output_file *file)
-{
-    free(file->aside);
-    free(file->real_path);
-    file->aside = file->real_path = NULL;
-}
-
-enum status output_file_set_aside(struct output_file *file, struct error *error)
-{
-    /* An earlier run's file is dropped. What a link leads to may be older than the comparison. */
-    struct stat found;
-    if (file->has_run && lstat(file->path, &found) == 0 && S_ISREG(found.st_mode)) {
-        unlink(file->path);
-        return STATUS_OK;
-    }
-    if (!is_regular_file(file->path) || !(file->real_path = realpath(file->path, NULL)))
-        return STATUS_OK;
-    file->aside = file->has_run ? string_printf("%s/.aside-%zu", file->record->path, file->number)
-                                : string_printf("%s/" RECORD_REFERENCE_PREFIX "%zu-displaced",
-                                                file->record->path, file->number);
-    const enum status status = move_file(file->real_path, file->aside, error);
-    if (status)
-        forget_aside(file);
-    return status;
+    /* If a link has been changed, the path may now lead to a file that no run made. */
+    char *real = is_regular_file(file->path) ? realpath(file->path, NULL) : NULL;
+    if (real && strcmp(real, file->earlier.place) == 0)
+        unlink(real);
+    free(real);
+    file->is_written = false;
 }
 
 void output_file_before_run(struct output_file *file)
@@ -97,28 +54,17 @@ static bool was_written(const struct output_file *file)
             timespec_ns(now.st_mtim) != timespec_ns(file->before.st_mtim));
 }
 
-/* The run or its --prepare may have removed the file's folder. */
-static enum status put_back(const struct output_file *file, struct error *error)
+static enum status copy_file(const char *from, const char *to, struct error *error)
 {
-    char *folder = path_beside(file->real_path, "", 0);
-    if (folder)
-        make_directories(folder);
-    free(folder);
-    return move_file(file->aside, file->real_path, error);
-}
-
-enum status output_file_settle(struct output_file *file, struct error *error)
-{
-    enum status status = STATUS_OK;
-    struct stat unused;
-    if (file->aside && lstat(file->real_path, &unused) != 0) {
-        status = put_back(file, error);
-    } else {
-        if (file->aside && file->has_run)
-            unlink(file->aside);
-        file->has_run = true;
-    }
-    forget_aside(file);
+    int fd;
+    if (!to)
+        return FAIL_NO_MEMORY(error);
+    if (file_open_regular(AT_FDCWD, from, 0, &fd, error))
+        return error_status(error);
+    const enum status status = file_copy_from(fd, to, 0666)
+                                   ? STATUS_OK
+                                   : FAIL_ERRNO(error, "can't copy %s to %s", from, to);
+    close(fd);
     return status;
 }
 
@@ -194,7 +140,8 @@ static enum status adopt_reference(struct output_file *file, struct event_sink s
 enum status output_file_after_run(struct output_file *file, uint32_t run, bool is_baseline,
                                   struct event_sink sink, struct error *error)
 {
-    if (!was_written(file)) {
+    file->is_written = was_written(file);
+    if (!file->is_written) {
         report(file, run, FILE_NOT_WRITTEN, "", sink);
         return STATUS_OK;
     }
@@ -212,7 +159,7 @@ enum status output_file_after_run(struct output_file *file, uint32_t run, bool i
     return copy_file(file->path, early->path, error);
 }
 
-void output_file_free(struct output_file *file)
+enum status output_file_close(struct output_file *file, struct error *error)
 {
     ARRAY_EACH(early, file->early) {
         if (early->path)
@@ -221,4 +168,5 @@ void output_file_free(struct output_file *file)
     }
     ARRAY_FREE(file->early);
     free(file->reference);
+    return displaced_settle(&file->earlier, file->is_written, error);
 }

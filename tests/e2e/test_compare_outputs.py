@@ -194,7 +194,46 @@ def test_the_users_file_outlives_a_cleaning_of_its_folder(compare, script, users
     writes = script(f"mkdir -p {users_file.parent}; echo 42 >{users_file}")
     result = compare(options, writes, writes)
     assert (result.path / "reference-0-displaced").read_text() == "precious"
+    assert "as reference-0-displaced" in result.text
     assert compare(options, writes, "true", status=1).outputs == ["right", "wrong"]
+
+
+def test_the_users_file_outlives_a_cleaning_of_the_record(assay, users_file):
+    options = ["-o", "built/record", "--prepare=rm -rf built", "--check-file", users_file]
+    writes = f"echo 1 >{users_file}"
+    assay("compare", *options, writes, writes, status=2)
+    assert users_file.read_text() == "precious"
+
+
+def test_the_users_file_is_back_after_a_failed_run(compare, script, users_file):
+    good, bad = (script(f"echo 1 >{users_file}; exit {status}") for status in (0, 1))
+    if os.geteuid() == 0:
+        os.chown(users_file, 1234, 1234)
+    owner = users_file.stat().st_uid
+    result = compare(f"--pairs 2 --check-file {users_file}", good, bad, status=1)
+    assert (users_file.read_text(), users_file.stat().st_uid) == ("precious", owner)
+    assert not list(result.path.glob("*-displaced"))
+
+
+def test_a_file_that_a_run_only_links_to_is_left_alone(compare, script, users_file, tmp_path):
+    (tmp_path / "fresh").mkdir()
+    writes = script("echo precious >fresh/out; ln -sfn fresh latest")
+    links = script(f"ln -sfn {users_file.parent} latest")
+    compare("--pairs 4 --check-file latest/out", writes, links, status=None)
+    assert users_file.read_text() == "precious"
+
+
+@pytest.mark.parametrize("path", ["new/deeper/out", "./new//./deeper/out", "dangling"])
+def test_a_file_in_a_folder_that_the_runs_make_is_taken_away(compare, script, tmp_path, path):
+    (tmp_path / "dangling").symlink_to("new/deeper/out")
+    appends = script("mkdir -p new/deeper; echo more >>new/deeper/out")
+    assert compare(f"--pairs 2 --check-file {path}", appends, appends).outputs == ["right"] * 2
+
+
+def test_the_reference_is_as_readable_as_the_rest_of_the_record(compare, script):
+    writes = script("umask 077; echo 1 >out")
+    record = compare("--pairs 1 --check-file out", writes, writes).path
+    assert (record / "reference-0").stat().st_mode == (record / "events.zst").stat().st_mode
 
 
 def test_no_run_sees_the_file_that_was_taken_away(compare, script, users_file):

@@ -308,6 +308,18 @@ static void view_runs(const json_t *document, struct view *view)
     }
 }
 
+static void view_displaced(const json_t *document, struct view *view)
+{
+    size_t index;
+    const json_t *file;
+    json_array_foreach(json_object_get(document, "files"), index, file) {
+        if (ends_with(words(file, "name"), RECORD_DISPLACED_SUFFIX))
+            view_fact(view, "Moved",
+                      "a checked file from before the comparison is in the record, as %s",
+                      words(file, "name"));
+    }
+}
+
 void view_comparison(const json_t *document, bool in_full, struct view *view)
 {
     const json_t *arms = json_object_get(document, "arms"), *arm;
@@ -332,5 +344,6 @@ void view_comparison(const json_t *document, bool in_full, struct view *view)
     view_block(view, BLOCK_FACTS, "%s", "");
     view_cache(document, view);
     view_missing_metrics(document, view);
+    view_displaced(document, view);
     view_notes(view, document);
 }
