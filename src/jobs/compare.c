@@ -131,12 +131,15 @@ static enum status run_turn(struct job *job, size_t condition, struct paired_tur
 {
     const struct plan *plan = &job->plan;
     for (size_t i = 0; plan->check_files[i]; i++)
-        output_file_clear(&job->files[i]);
+        output_file_set_aside(&job->files[i]);
     enum status status = run_arm(job, condition, turn, error);
     for (size_t i = 0; plan->check_files[i]; i++) {
         if (!status && !must_stop(job) && !job->log.failed)
             status = output_file_after_run(&job->files[i], (uint32_t)job->log.trials.count - 1,
                                            turn.arm == 0, sink_of(job), error);
+        /* Where a user's file has been left matters more than any earlier failure. */
+        if (output_file_settle(&job->files[i], error))
+            status = error_status(error);
     }
     if (clock_now_ns() - job->flushed_ns > FLUSH_INTERVAL_NS)
         flush(job);
@@ -211,11 +214,8 @@ static enum status run_all(struct job *job, json_t *provenance, struct error *er
     job->start_ns = job->flushed_ns = clock_now_ns();
     job->result->began = true;
     enum status status = STATUS_OK;
-    for (size_t i = 0; !status && job->plan.check_files[i]; i++)
-        status = output_file_displace(&job->files[i], error);
     for (size_t i = 0; !status && !must_stop(job) && i < job->plan.condition_count; i++)
         status = run_condition(job, i, error);
-    /* Where a user's file has been left matters more than any earlier failure. */
     for (size_t i = 0; job->plan.check_files[i]; i++) {
         if (output_file_close(&job->files[i], error))
             status = error_status(error);

@@ -1,8 +1,6 @@
 #include "supervise/displaced.h"
 
 #include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,96 +8,124 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/macros.h"
 
-enum { MOST_STEPS = 64 };
-
-/* What realpath will give once the file and its folders have been made. */
-static char *resolve(const char *path, unsigned steps_left)
+static char *name_beside(const char *place)
 {
-    char *real = realpath(path, NULL), target[PATH_MAX];
-    if (real || !steps_left)
-        return real ? real : strdup(path);
-    const ssize_t length = readlink(path, target, sizeof target);
-    char *next = length > 0 ? path_beside(path, target, (size_t)length) : strdup(path);
-    char *found = next ? resolve(length > 0 ? next : dirname(next), steps_left - 1) : NULL;
-    free(next);
-    if (!found || length > 0 || strcmp(base_name(path), ".") == 0)
-        return found;
-    real = string_printf("%s%s%s", found, ends_with(found, "/") ? "" : "/", base_name(path));
-    free(found);
-    return real;
+    return string_printf("%s.assay-aside-%d", place, getpid());
 }
 
-/* As `mv` would between filesystems. Only root can keep another user as the owner. */
-static enum status copy_whole(int from, const char *to, struct error *error)
+static void forget(struct displaced *file)
+{
+    if (file->place)
+        close_fd(&file->fd);
+    free(file->place);
+    free(file->kept);
+    *file = (struct displaced){0};
+}
+
+/* Takes `name`, which may be NULL. */
+static bool rename_to(struct displaced *file, const char *from, char *name)
+{
+    if (!name || access(name, F_OK) == 0 || rename(from, name) != 0) {
+        free(name);
+        return false;
+    }
+    free(file->kept);
+    file->kept = name;
+    return true;
+}
+
+struct displaced displace(const char *path, const char *kept)
+{
+    struct displaced file = {.place = is_regular_file(path) ? realpath(path, NULL) : NULL};
+    if (!file.place)
+        return file;
+    file.fd = open(file.place, O_RDONLY | O_CLOEXEC);
+    if (!rename_to(&file, file.place, strdup(kept)) &&
+        !rename_to(&file, file.place, name_beside(file.place)))
+        forget(&file);
+    return file;
+}
+
+bool displaced_is_replaced(const struct displaced *file)
+{
+    struct stat unused;
+    return lstat(file->place, &unused) == 0;
+}
+
+/* With its owner, permissions and times, as far as this user may give them. */
+static enum status copy_to(const struct displaced *file, const char *to, struct error *error)
 {
     struct stat original;
-    if (fstat(from, &original) != 0 || !file_copy_from(from, to, S_IRUSR | S_IWUSR))
-        return FAIL_ERRNO(error, "can't move a checked file to %s", to);
-    /* Another group mustn't gain the rights of the file's own. */
-    const bool has_owners = chown(to, original.st_uid, original.st_gid) == 0;
-    chmod(to, original.st_mode & (has_owners ? ACCESSPERMS : S_IRWXU | S_IRWXO));
+    if (fstat(file->fd, &original) != 0 || !file_copy_from(file->fd, to, S_IRUSR | S_IWUSR))
+        return FAIL_ERRNO(error, "can't save the earlier %s as %s", file->place, to);
+    const bool has_group = chown(to, original.st_uid, original.st_gid) == 0 ||
+                           chown(to, (uid_t)-1, original.st_gid) == 0;
+    chmod(to, original.st_mode & (has_group ? ACCESSPERMS : S_IRWXU | S_IRWXO));
     utimensat(AT_FDCWD, to, (struct timespec[]){original.st_atim, original.st_mtim}, 0);
     return STATUS_OK;
 }
 
-static enum status move(const char *from, const char *to, struct error *error)
+enum status displaced_keep_as(struct displaced *file, const char *kept, struct error *error)
 {
-    int fd;
-    if (rename(from, to) == 0)
-        return STATUS_OK;
-    if (file_open_regular(AT_FDCWD, from, 0, &fd, error))
-        return error_status(error);
-    const enum status status = copy_whole(fd, to, error);
-    close(fd);
-    if (!status)
-        unlink(from);
-    return status;
-}
-
-enum status displace(const char *path, const char *kept, struct displaced *file,
-                     struct error *error)
-{
-    *file = (struct displaced){resolve(path, MOST_STEPS), .fd = -1};
-    if (!file->place || !kept)
-        return FAIL_NO_MEMORY(error);
-    if (!is_regular_file(file->place))
+    if (strcmp(file->kept, kept) == 0)
         return STATUS_OK;
     char *name = strdup(kept);
-    if (!name)
-        return FAIL_NO_MEMORY(error);
-    if (move(file->place, name, error)) {
+    if (name ? copy_to(file, name, error) : FAIL_NO_MEMORY(error)) {
+        snprintf(error->remedy, sizeof error->remedy, "take it from %s", file->kept);
         free(name);
         return error_status(error);
     }
+    unlink(file->kept);
+    free(file->kept);
     file->kept = name;
-    file->fd = open(kept, O_RDONLY | O_CLOEXEC);
     return STATUS_OK;
 }
 
-static enum status put_back(const struct displaced *file, struct error *error)
+static void restore_folder(const struct displaced *file)
 {
     char *folder = path_beside(file->place, "", 0);
     if (folder)
         make_directories(folder);
     free(folder);
-    unlink(file->place);
+}
+
+enum status displaced_put_back(struct displaced *file, struct error *error)
+{
+    enum status status = STATUS_OK;
+    restore_folder(file);
     if (!is_regular_file(file->kept))
-        return copy_whole(file->fd, file->place, error);
-    const enum status status = move(file->kept, file->place, error);
-    if (status)
-        snprintf(error->remedy, sizeof error->remedy, "take it from %s", file->kept);
+        status = copy_to(file, file->place, error);
+    else if (rename(file->kept, file->place) != 0)
+        status = FAIL_ERRNO(error, "can't put %s back as %s", file->kept, file->place);
+    forget(file);
     return status;
 }
 
-enum status displaced_settle(struct displaced *file, bool is_replaced, struct error *error)
+void displaced_drop(struct displaced *file)
 {
-    const bool stays = !file->kept || (is_replaced && is_regular_file(file->kept));
-    const enum status status = stays ? STATUS_OK : put_back(file, error);
-    if (file->kept)
-        close_fd(&file->fd);
-    free(file->kept);
-    free(file->place);
+    close_fd(&file->fd);
+    unlink(file->kept);
+    forget(file);
+}
+
+static enum status rescue(const struct displaced *file, struct error *error)
+{
+    char *name = name_beside(file->place);
+    if (!name)
+        return FAIL_NO_MEMORY(error);
+    restore_folder(file);
+    if (!copy_to(file, name, error))
+        error_set(error, STATUS_BAD_INPUT, "give -o a folder that no run or --prepare cleans",
+                  "the record was removed, so the earlier %s is now %s", file->place, name);
+    free(name);
+    return error_status(error);
+}
+
+enum status displaced_leave(struct displaced *file, struct error *error)
+{
+    const enum status status =
+        !file->place || is_regular_file(file->kept) ? STATUS_OK : rescue(file, error);
+    forget(file);
     return status;
 }

@@ -1,4 +1,4 @@
-/* A user's file that is moved out of a program's way, and must never be lost. */
+/* A file that is moved out of a program's way, and that outlives any cleaning of folders. */
 #ifndef ASSAY_SUPERVISE_DISPLACED_H
 #define ASSAY_SUPERVISE_DISPLACED_H
 
@@ -6,17 +6,29 @@
 
 #include "base/error.h"
 
+/* All zeros stands for no file. */
 struct displaced {
-    char *place; /* where the path led through any links, even if no file was there */
-    char *kept;  /* where the file is now; NULL if there was none */
-    int fd;      /* keeps its contents, should the program clean that folder too */
+    char *place; /* where it was, without links */
+    char *kept;  /* where it is */
+    int fd;      /* holds its contents, should `kept` be removed */
 };
 
-/* Moves any file at `path` to `kept`. Settle it even if this fails. */
-enum status displace(const char *path, const char *kept, struct displaced *file,
-                     struct error *error);
+/*
+ * Renames the file that `path` leads to as `kept`, or on another filesystem beside itself, so that
+ * it stays the same file. Gives no file if there is none, or if it can't be moved.
+ */
+struct displaced displace(const char *path, const char *kept);
 
-/* Puts it back, unless it `is_replaced` and is safe where it is kept. Takes all zeros. */
-enum status displaced_settle(struct displaced *file, bool is_replaced, struct error *error);
+bool displaced_is_replaced(const struct displaced *file);
+
+/* Moves it on to `kept`, as a copy if need be. */
+enum status displaced_keep_as(struct displaced *file, const char *kept, struct error *error);
+
+/* Each of the rest leaves no file in `file`. */
+enum status displaced_put_back(struct displaced *file, struct error *error);
+void displaced_drop(struct displaced *file);
+
+/* Leaves it where it is kept. If it is gone from there, saves it beside its place and fails. */
+enum status displaced_leave(struct displaced *file, struct error *error);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,23 +12,38 @@
 #include "base/macros.h"
 #include "tensor/files.h"
 
-enum status output_file_displace(struct output_file *file, struct error *error)
+/* Where the record holds what was set aside. Only the user's own file stays there. */
+static void name_in_record(const struct output_file *file, char name[PATH_MAX])
 {
-    char *kept = string_printf("%s/" RECORD_REFERENCE_PREFIX "%zu" RECORD_DISPLACED_SUFFIX,
-                               file->record->path, file->number);
-    const enum status status = displace(file->path, kept, &file->earlier, error);
-    free(kept);
-    return status;
+    snprintf(name, PATH_MAX,
+             file->has_run ? "%s/.aside-%zu"
+                           : "%s/" RECORD_REFERENCE_PREFIX "%zu" RECORD_DISPLACED_SUFFIX,
+             file->record->path, file->number);
 }
 
-void output_file_clear(struct output_file *file)
+void output_file_set_aside(struct output_file *file)
 {
-    /* If a link has been changed, the path may now lead to a file that no run made. */
-    char *real = is_regular_file(file->path) ? realpath(file->path, NULL) : NULL;
-    if (real && strcmp(real, file->earlier.place) == 0)
-        unlink(real);
-    free(real);
-    file->is_written = false;
+    char name[PATH_MAX];
+    name_in_record(file, name);
+    file->aside = displace(file->path, name);
+}
+
+enum status output_file_settle(struct output_file *file, struct error *error)
+{
+    if (file->aside.place && !displaced_is_replaced(&file->aside))
+        return displaced_put_back(&file->aside, error);
+    enum status status = STATUS_OK;
+    if (file->aside.place && file->has_run) {
+        displaced_drop(&file->aside);
+    } else if (file->aside.place) {
+        char name[PATH_MAX];
+        name_in_record(file, name);
+        file->users = file->aside;
+        file->aside = (struct displaced){0};
+        status = displaced_keep_as(&file->users, name, error);
+    }
+    file->has_run = true;
+    return status;
 }
 
 void output_file_before_run(struct output_file *file)
@@ -140,8 +156,7 @@ static enum status adopt_reference(struct output_file *file, struct event_sink s
 enum status output_file_after_run(struct output_file *file, uint32_t run, bool is_baseline,
                                   struct event_sink sink, struct error *error)
 {
-    file->is_written = was_written(file);
-    if (!file->is_written) {
+    if (!was_written(file)) {
         report(file, run, FILE_NOT_WRITTEN, "", sink);
         return STATUS_OK;
     }
@@ -168,5 +183,5 @@ enum status output_file_close(struct output_file *file, struct error *error)
     }
     ARRAY_FREE(file->early);
     free(file->reference);
-    return displaced_settle(&file->earlier, file->is_written, error);
+    return displaced_leave(&file->users, error);
 }

@@ -22,27 +22,31 @@ struct output_file {
     size_t number; /* among the comparison's files */
     const struct tolerance *tolerance;
     const struct record *record;
-    struct displaced earlier; /* what was there before the comparison */
-    bool is_written;          /* by the latest run, which succeeded */
+    struct displaced aside; /* during a run */
+    struct displaced users; /* from before the comparison, once a run has replaced it */
+    bool has_run;
     struct stat before;
     char *reference;                /* the copy in the record */
     ARRAY(struct early_copy) early; /* of candidates that ran before the baseline did */
 };
 
-/* Once, before the first run: moves a file that is already there into the record. */
-enum status output_file_displace(struct output_file *file, struct error *error);
-
-/* Removes an earlier run's file, so that the next can't pass on what that left. */
-void output_file_clear(struct output_file *file);
+/* Moves an earlier file out of the way, so that a run can't pass on what it left there. */
+void output_file_set_aside(struct output_file *file);
 
 /* --prepare may have made the file since. Its times will show whether the run wrote it. */
 void output_file_before_run(struct output_file *file);
+
+/*
+ * Puts the earlier file back unless there is a new one. If there is, an earlier run's file is
+ * dropped, and one from before the comparison is kept in the record.
+ */
+enum status output_file_settle(struct output_file *file, struct error *error);
 
 /* Sends an EVENT_FILE_CHECK for each run that can now be judged. */
 enum status output_file_after_run(struct output_file *file, uint32_t run, bool is_baseline,
                                   struct event_sink sink, struct error *error);
 
-/* Puts the displaced file back, unless the last run wrote one in its place. */
+/* Fails if the user's file is no longer in the record, and says where it has been saved. */
 enum status output_file_close(struct output_file *file, struct error *error);
 
 #endif

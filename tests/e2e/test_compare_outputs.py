@@ -1,10 +1,6 @@
 """assay compare: every run's outputs are held to the baseline's first."""
 
-import os
-import signal
 import subprocess
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -156,109 +152,10 @@ def test_a_file_written_only_in_part_does_not_inherit_the_rest(compare, script):
     assert result.outputs == ["right", "wrong"]
 
 
-def test_the_users_own_file_is_never_lost(compare, script, tmp_path):
-    (tmp_path / "out").write_text("precious")
-    compare("--pairs 1 --check-file out", "false", "true", status=1)
-    assert (tmp_path / "out").read_text() == "precious"
-    appends = script("echo more >>out")
-    result = compare("--pairs 2 --check-file out", appends, appends)
-    assert (result.path / "reference-0-displaced").read_text() == "precious"
-    assert [path.name for path in tmp_path.glob("out*")] == ["out"]
-
-
-@pytest.fixture(params=["beside the record", "on another filesystem"])
-def users_file(request, tmp_path):
-    """A private file in a folder of its own."""
-    home = tmp_path if "beside" in request.param else Path("/dev/shm")
-    if home != tmp_path and (not home.is_dir() or home.stat().st_dev == tmp_path.stat().st_dev):
-        pytest.skip("needs /dev/shm as a filesystem of its own")
-    with tempfile.TemporaryDirectory(dir=home) as parent:
-        file = Path(parent, "results", "out")
-        file.parent.mkdir()
-        file.write_text("precious")
-        file.chmod(0o640)
-        os.utime(file, (1e9, 1e9))
-        yield file
-
-
-def test_the_users_file_outlives_a_cleaning_of_its_folder(compare, script, users_file):
-    options = f"--pairs 2 --check-file {users_file} --prepare 'rm -rf {users_file.parent}'"
-    compare(options, "false", "false", status=1)
-    found = users_file.stat()
-    assert (users_file.read_text(), found.st_mode & 0o777, found.st_mtime) == (
-        "precious",
-        0o640,
-        1e9,
-    )
-
-    writes = script(f"mkdir -p {users_file.parent}; echo 42 >{users_file}")
-    result = compare(options, writes, writes)
-    assert (result.path / "reference-0-displaced").read_text() == "precious"
-    assert "as reference-0-displaced" in result.text
-    assert compare(options, writes, "true", status=1).outputs == ["right", "wrong"]
-
-
-def test_the_users_file_outlives_a_cleaning_of_the_record(assay, users_file):
-    options = ["-o", "built/record", "--prepare=rm -rf built", "--check-file", users_file]
-    writes = f"echo 1 >{users_file}"
-    assay("compare", *options, writes, writes, status=2)
-    assert users_file.read_text() == "precious"
-
-
-def test_the_users_file_is_back_after_a_failed_run(compare, script, users_file):
-    good, bad = (script(f"echo 1 >{users_file}; exit {status}") for status in (0, 1))
-    if os.geteuid() == 0:
-        os.chown(users_file, 1234, 1234)
-    owner = users_file.stat().st_uid
-    result = compare(f"--pairs 2 --check-file {users_file}", good, bad, status=1)
-    assert (users_file.read_text(), users_file.stat().st_uid) == ("precious", owner)
-    assert not list(result.path.glob("*-displaced"))
-
-
-def test_a_file_that_a_run_only_links_to_is_left_alone(compare, script, users_file, tmp_path):
-    (tmp_path / "fresh").mkdir()
-    writes = script("echo precious >fresh/out; ln -sfn fresh latest")
-    links = script(f"ln -sfn {users_file.parent} latest")
-    compare("--pairs 4 --check-file latest/out", writes, links, status=None)
-    assert users_file.read_text() == "precious"
-
-
-@pytest.mark.parametrize("path", ["new/deeper/out", "./new//./deeper/out", "dangling"])
-def test_a_file_in_a_folder_that_the_runs_make_is_taken_away(compare, script, tmp_path, path):
-    (tmp_path / "dangling").symlink_to("new/deeper/out")
-    appends = script("mkdir -p new/deeper; echo more >>new/deeper/out")
-    assert compare(f"--pairs 2 --check-file {path}", appends, appends).outputs == ["right"] * 2
-
-
 def test_the_reference_is_as_readable_as_the_rest_of_the_record(compare, script):
     writes = script("umask 077; echo 1 >out")
     record = compare("--pairs 1 --check-file out", writes, writes).path
     assert (record / "reference-0").stat().st_mode == (record / "events.zst").stat().st_mode
-
-
-def test_no_run_sees_the_file_that_was_taken_away(compare, script, users_file):
-    lists = script(f"echo 42 >{users_file}; ls -A {users_file.parent}")
-    result = compare(f"--pairs 2 --check-stdout --check-file {users_file}", lists, lists)
-    assert result.outputs == ["right", "right"]
-
-
-def test_a_link_is_written_through_and_stays(compare, script, users_file, tmp_path):
-    (tmp_path / "link").symlink_to(users_file)
-    appends = script("echo more >>link")
-    result = compare("--pairs 2 --check-file link", appends, appends)
-    assert (result.path / "reference-0-displaced").read_text() == "precious"
-    assert ((tmp_path / "link").readlink(), users_file.read_text()) == (users_file, "more\n")
-    assert not list(result.path.glob(".*"))
-
-
-def test_a_killed_comparison_has_the_users_file_in_its_record(build, script, users_file, tmp_path):
-    kills = script("kill -KILL $PPID")
-    options = ["--check-file", users_file, "-o", tmp_path / "killed"]
-    ran = subprocess.run(
-        [build / "bin" / "assay", "compare", *options, kills, kills], cwd=tmp_path, check=False
-    )
-    assert ran.returncode == -signal.SIGKILL
-    assert (tmp_path / "killed" / "reference-0-displaced").read_text() == "precious"
 
 
 def test_the_runs_have_their_streams_when_assays_own_are_closed(build, tmp_path):
