@@ -132,6 +132,12 @@ bool is_regular_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+bool is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 bool make_directories(const char *path)
 {
     const char *slash = *path ? strchr(path + 1, '/') : NULL;

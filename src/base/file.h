@@ -32,6 +32,7 @@ PRINTF_LIKE(2, 3) bool file_slurp(struct text *text, const char *path_format, ..
 bool file_copy_from(int fd, const char *to, mode_t mode);
 
 bool is_regular_file(const char *path);
+bool is_directory(const char *path);
 
 /* Makes a directory and its parents. False with errno set otherwise: EEXIST if it was there. */
 bool make_directories(const char *path);
@@ -42,8 +43,7 @@ char *path_beside(const char *file, const char *name, size_t length);
 /* The file that execvp would run with this PATH, which the caller frees; NULL if there is none. */
 char *find_executable(const char *name, const char *search_path);
 
-/* Keeps other files from taking a closed standard stream's number. Programs still find it closed.
- */
+/* Keeps other files off a closed standard stream's number. Programs still find it closed. */
 void occupy_closed_streams(void);
 
 /* Closes `*fd` if it is open, and marks it closed. */

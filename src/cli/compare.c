@@ -161,7 +161,7 @@ static void hint_about_last_run(const json_t *document, const struct plan *plan)
 {
     const json_t *runs = json_object_get(document, "runs");
     const json_t *last = json_array_get(runs, json_array_size(runs) - 1);
-    if (json_integer_value(json_object_get(last, "exit_status")) == STATUS_OF_NOT_FOUND)
+    if (json_integer_value(json_object_get(last, "exit_status")) == RUN_EXIT_NOT_FOUND)
         hint_about_command(plan->commands[*json_get_text(last, "arm") - arm_letter(0)]);
 }
 

@@ -1,7 +1,7 @@
 /* assay diff */
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "cli/output.h"
 #include "cli/tolerance.h"
 #include "report/views/views.h"
@@ -44,9 +44,7 @@ static enum status refuse_tolerance(const struct tolerance *tolerance, const cha
 
 static bool names_record(const char *path)
 {
-    struct stat file;
-    return strcmp(base_name(path), RECORD_DOCUMENT) == 0 ||
-           (stat(path, &file) == 0 && S_ISDIR(file.st_mode));
+    return strcmp(base_name(path), RECORD_DOCUMENT) == 0 || is_directory(path);
 }
 
 static bool names_snapshot(const char *path)

@@ -157,7 +157,7 @@ int conclude_guest(const char *program, struct guest_result *result, const struc
         print_rank_line(&result->record, place);
     else if (result->ran && !quiet)
         print_record(stderr, &result->record, format, false, 0);
-    if (result->exit_status == STATUS_OF_NOT_FOUND && format == FORMAT_TEXT)
+    if (result->exit_status == RUN_EXIT_NOT_FOUND && format == FORMAT_TEXT)
         hint_about_program(program);
     print_refusal(&result->record);
     const int status = failure ? print_error(failure) : exit_status_of(&result->record);

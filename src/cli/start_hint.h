@@ -2,8 +2,6 @@
 #ifndef ASSAY_CLI_START_HINT_H
 #define ASSAY_CLI_START_HINT_H
 
-enum { STATUS_OF_NOT_FOUND = 127 }; /* as a shell, `env` and `assay run` give it */
-
 /* Each says it on standard error, and nothing unless it finds such a cause. */
 void hint_about_program(const char *name);
 void hint_about_command(const char *command); /* one string, as `assay compare` takes it */

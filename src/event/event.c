@@ -14,7 +14,7 @@ static_assert(sizeof(struct event_device) % 8 == 0 && sizeof(struct event_activi
 int run_exit_status(const struct event_run_end *end)
 {
     if (end->start_errno)
-        return end->start_errno == ENOENT ? 127 : 126;
+        return end->start_errno == ENOENT ? RUN_EXIT_NOT_FOUND : RUN_EXIT_NOT_EXECUTABLE;
     if (end->timed_out)
         return 124;
     if (end->dismissed)

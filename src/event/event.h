@@ -118,6 +118,8 @@ struct event_run_end {
     int32_t stop_signal;  /* by which the user asked the program to stop, or 0 */
 };
 
+enum { RUN_EXIT_NOT_EXECUTABLE = 126, RUN_EXIT_NOT_FOUND = 127 };
+
 /* As a shell, and `timeout`, would give it. A program that was dismissed hasn't failed. */
 int run_exit_status(const struct event_run_end *end);
 

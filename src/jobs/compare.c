@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/macros.h"
 #include "record/provenance.h"
 #include "record/raw.h"
@@ -236,8 +237,7 @@ static enum status read_request(struct job *job, struct error *error)
         job->plan.through_shell |= job->arms[arm].line.needs_shell;
     }
     for (size_t i = 0; job->plan.check_files[i]; i++) {
-        struct stat found;
-        if (stat(job->plan.check_files[i], &found) == 0 && S_ISDIR(found.st_mode))
+        if (is_directory(job->plan.check_files[i]))
             return FAIL(error, STATUS_BAD_INPUT, "give --check-file once for each file in it",
                         "%s is a directory", job->plan.check_files[i]);
     }

@@ -24,13 +24,12 @@ static void forget(struct displaced *file)
 }
 
 /* Takes `name`, which may be NULL. */
-static bool rename_to(struct displaced *file, const char *from, char *name)
+static bool rename_to(struct displaced *file, char *name)
 {
-    if (!name || access(name, F_OK) == 0 || rename(from, name) != 0) {
+    if (!name || access(name, F_OK) == 0 || rename(file->place, name) != 0) {
         free(name);
         return false;
     }
-    free(file->kept);
     file->kept = name;
     return true;
 }
@@ -41,8 +40,7 @@ struct displaced displace(const char *path, const char *kept)
     if (!file.place)
         return file;
     file.fd = open(file.place, O_RDONLY | O_CLOEXEC);
-    if (!rename_to(&file, file.place, strdup(kept)) &&
-        !rename_to(&file, file.place, name_beside(file.place)))
+    if (!rename_to(&file, strdup(kept)) && !rename_to(&file, name_beside(file.place)))
         forget(&file);
     return file;
 }
