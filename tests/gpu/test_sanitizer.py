@@ -26,10 +26,9 @@ PROGRAMS = [
     "bin/assay-example-spikes --device cuda --ms 10 --neurons 3000 --edge-count 200000 --tuned",
     "bin/assay-example-attention",
 ]
-# Racecheck looks only at shared memory. These have none, and do too much for it in a test's time.
+# Racecheck looks only at shared memory. These have none, and run for long.
 LONG_PROGRAMS = [
     "tests/bin/cuda-counters graph",
-    "tests/bin/cuda-memory pools",
     "tests/bin/cuda-truth device-bound",
 ]
 
@@ -77,6 +76,12 @@ def test_a_program_is_clean(build, sanitizer, line):
 @pytest.mark.parametrize("line", LONG_PROGRAMS, ids=short)
 def test_a_long_program_is_clean(build, sanitizer, line):
     run_line(build, sanitizer, line)
+
+
+@pytest.mark.parametrize("sanitizer", ["memcheck", "synccheck"], indirect=True)
+def test_the_pools_are_clean(build, sanitizer):
+    """Racecheck doesn't finish this in a test's time. It sees the same kernel in other modes."""
+    run_line(build, sanitizer, "tests/bin/cuda-memory pools")
 
 
 @memcheck_only
